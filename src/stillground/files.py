@@ -1,0 +1,44 @@
+"""Writing files so that none is ever seen half written."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from stillground.errors import OutputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. If `durable`, even a power cut."""
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None  # The user knows no partial file.
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def make_room(paths: list[Path], force: bool) -> None:
+    """Refuse to go on if any of `paths` exists, unless `force` allows replacing them."""
+    for path in paths:
+        if not force and os.path.lexists(path):
+            raise OutputError(f"{path} exists; pass --force to replace it")
+
+
+def unused(path: Path) -> Path:
+    """`path`, or else the first of `path-2`, `path-3`, ... that does not exist."""
+    numbered = (path.with_name(f"{path.name}-{number}") for number in count(2))
+    return next(option for option in chain([path], numbered) if not os.path.lexists(option))

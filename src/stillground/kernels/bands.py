@@ -1,0 +1,33 @@
+"""Run a kernel over bands of rows on several threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+# Under this many pixels, waking a thread costs more than it saves.
+_MIN_BAND_PIXELS = 400_000
+
+_pool = ThreadPoolExecutor(thread_name_prefix="stillground")
+
+
+def _replace_pool() -> None:
+    global _pool  # A forked child has none of its parent's threads.
+    _pool = ThreadPoolExecutor(thread_name_prefix="stillground")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_replace_pool)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_in_bands(work: Callable[[int, int], None], rows: int, pixels: int, threads: int) -> None:
+    """Call `work(first, stop)` on bands that cover `rows`. No row may depend on another band."""
+    count = max(1, min(threads, rows, pixels // _MIN_BAND_PIXELS))
+    edges = [rows * band // count for band in range(count + 1)]
+    others = [_pool.submit(work, edges[band], edges[band + 1]) for band in range(1, count)]
+    work(0, edges[1])
+    for other in others:
+        other.result()

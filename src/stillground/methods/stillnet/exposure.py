@@ -1,0 +1,63 @@
+"""Measure what holds for a whole frame: its levels, gain and noise."""
+
+import numpy as np
+
+from stillground.kernels.jit import kernel
+from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.grid import Grid, Planes
+from stillground.methods.stillnet.state import Exposure
+
+_SAMPLES_ACROSS = 16
+
+
+def measure_exposure(
+    features: Planes, state: Planes, grid: Grid, black: float, least_span: float
+) -> Exposure:
+    """Judge a frame from a lattice of cells. `black` is the previous frame's."""
+    samples = np.empty((4, _SAMPLES_ACROSS**2), np.float32)
+    voters = _sample(features, state, grid, black, samples)
+    samples.sort()
+    level, variance, residue, ratio = samples
+    count = len(level)
+
+    gain = ratio.item(voters // 2)
+    spread = ratio.item(voters * 3 // 4) - ratio.item(voters // 4)
+    # A gain that noise could explain would only make the hidden background drift.
+    if abs(gain - 1) < 0.01 + 0.25 * spread:
+        gain = 1.0
+    gain = min(max(gain, 0.1), 10.0)
+
+    # Thermal and 12-bit cameras use a sliver of the range, so levels follow the scene.
+    low, high = (black + gain * (level.item(index) - black) for index in (2, count - 3))
+    noise = residue.item(count // 2) / 0.6745
+    span = max(high - low, least_span, 8 * noise, 8 * variance.item(count // 2) ** 0.5)
+    black = max(0.0, low - 2 * span)
+    return Exposure(black, max(high - black, 1.5 * span), gain, noise)
+
+
+@kernel
+def _sample(features: Planes, state: Planes, grid: Grid, black: float, samples: Planes) -> int:
+    count = samples.shape[1]
+    voters = 0
+    for everyone in range(2):
+        voters = 0
+        for i in range(count):
+            row = (2 * (i // _SAMPLES_ACROSS) + 1) * grid.rows // (2 * _SAMPLES_ACROSS)
+            column = (2 * (i % _SAMPLES_ACROSS) + 1) * grid.columns // (2 * _SAMPLES_ACROSS)
+            at = grid.start + row * grid.stride + column
+            seen = known = diagonal = 0.0
+            for part in range(4):
+                seen += features[part, at] / 4
+                known += state[st.MEAN + part, at] / 4
+                change = (features[part, at] - state[st.MEAN + part, at]) / 4
+                diagonal += change if part == 0 or part == 3 else -change
+            samples[0, i] = known
+            samples[1, i] = state[st.DETAIL_VARIANCE, at]
+            samples[2, i] = abs(diagonal)  # Objects and light leave little in this finest detail.
+            samples[3, i] = np.inf
+            if everyone or state[st.BELIEF, at] < 0.5:
+                samples[3, i] = (abs(seen - black) + 1e-5) / (abs(known - black) + 1e-5)
+                voters += 1
+        if voters > count // 8:
+            break
+    return voters

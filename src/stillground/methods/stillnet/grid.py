@@ -1,0 +1,66 @@
+"""The grid of cells that stillnet works on, and how its planes lie in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.kernels.lanes import MAX_LANES
+
+Planes = NDArray[np.float32]
+
+# A cell's features: the mean luma of its four quarters in reading order, then two chroma means.
+FEATURES = 6
+RED_BLUE, GREEN = 4, 5
+
+
+class Grid(NamedTuple):
+    """Planes are flat: the rows lie end to end with a zero between them and zeros around them.
+
+    So a kernel runs from `start` to `stop` with no special case at the edges, and a cell's
+    neighbours are always at +-1 and +-`stride`.
+    """
+
+    rows: int
+    columns: int
+    stride: int
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, rows: int, columns: int) -> "Grid":
+        stride = columns + 1
+        start = _whole_vectors(stride + 1)
+        return cls(rows, columns, stride, start, start + _whole_vectors(rows * stride))
+
+    @classmethod
+    def over(cls, height: int, width: int, quarter: int) -> "Grid":
+        return cls.of(-(-height // (2 * quarter)), -(-width // (2 * quarter)))
+
+    def halved(self) -> "Grid":
+        return Grid.of(-(-self.rows // 2), -(-self.columns // 2))
+
+    def planes(self, count: int) -> Planes:
+        """Zeroed planes that begin on cache lines."""
+        # An odd number of lines keeps the planes out of each other's cache sets.
+        length = self.stop + self.start + 16
+        memory = np.zeros(count * length + 16, np.float32)
+        skip = -memory.ctypes.data % 64 // 4
+        return memory[skip : skip + count * length].reshape(count, length)
+
+    def cells(self, planes: Planes) -> Planes:
+        """A view of flat planes as (..., rows, columns)."""
+        body = planes[..., self.start : self.start + self.rows * self.stride]
+        return body.reshape(*planes.shape[:-1], self.rows, self.stride)[..., : self.columns]
+
+
+def _whole_vectors(length: int) -> int:
+    return -(-length // MAX_LANES) * MAX_LANES
+
+
+def quarter_size(height: int, width: int) -> int:
+    """Pixels along a quarter of a cell: 1 at 160x120, 2 at 320x240, 5 at 1080p, 8 at 4K.
+
+    Larger frames get both larger cells and more of them, so small objects stay visible.
+    """
+    return max(1, round(float(height * width / (160 * 120)) ** (1 / 3)))

@@ -1,0 +1,71 @@
+"""The full-size picture of the background. It is for users: masks do not depend on it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.frames import Frame, white_level
+from stillground.kernels.jit import kernel
+from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
+from stillground.methods.stillnet.pixels import as_rows
+from stillground.methods.stillnet.scene import SceneModel
+
+_TURNS = 16  # Each frame refreshes one row of cells in this many.
+
+
+def refresh(picture: Planes, frame: Frame, model: SceneModel, everywhere: bool) -> None:
+    """Blend in as much of the frame as the model has learned since each row's last turn."""
+    first, step = (0, 1) if everywhere else (model.summary.frames % _TURNS, _TURNS)
+    rows, white = picture.reshape(len(picture), -1), white_level(frame.dtype)
+    cell, state, grid = 2 * model.quarter, model.state, model.grid
+    _blend(rows, as_rows(frame), frame.shape[2], white, cell, model.shift, state, grid, first, step)
+
+
+def sketch(picture: Planes, model: SceneModel) -> None:
+    """Draw the picture from the cells alone, until frames can sharpen it."""
+    height, width, channels = picture.shape
+    mean = model.grid.cells(model.state[st.MEAN : st.MEAN + 6])
+    rows, columns = mean.shape[1:]
+    luma = mean[:4].reshape(2, 2, rows, columns).transpose(2, 0, 3, 1).reshape(2 * rows, -1, 1)
+    colour = np.ones((2 * rows, 2 * columns, channels), np.float32)
+    if channels < 3:
+        colour[..., :1] = luma
+    else:
+        side, green = mean[RED_BLUE], mean[GREEN]
+        chroma = np.dstack([side - green, green, -side - green])
+        colour[..., :3] = luma + chroma.repeat(2, axis=0).repeat(2, axis=1)
+    picture[:] = colour.repeat(model.quarter, 0)[:height].repeat(model.quarter, 1)[:, :width]
+    model.state[st.OWED] = model.state[st.INSIDE]
+
+
+@kernel
+def _blend(
+    picture: Planes,
+    frame: NDArray[Any],
+    channels: int,
+    white: float,
+    cell: int,
+    shift: tuple[int, int],
+    state: Planes,
+    grid: Grid,
+    first: int,
+    step: int,
+) -> None:
+    height, length = picture.shape
+    shift_y, shift_x = shift
+    shares = np.empty(grid.columns * cell * channels, np.float32)
+    unit = np.float32(1 / white)
+    left, right = max(0, -shift_x * channels), min(length, length - shift_x * channels)
+    for row in range(first, grid.rows, step):
+        for column in range(grid.columns):
+            at = grid.start + row * grid.stride + column
+            share = state[st.OWED, at] if state[st.BELIEF, at] < 0.25 else np.float32(0)
+            state[st.OWED, at] -= share
+            shares[column * cell * channels : (column + 1) * cell * channels] = share
+        for y in range(max(row * cell, -shift_y), min((row + 1) * cell, height, height - shift_y)):
+            known, part = picture[y, left:right], shares[left:right]
+            seen = frame[y + shift_y, left + shift_x * channels :]
+            for i in range(len(known)):
+                known[i] += (np.float32(seen[i]) * unit + np.float32(1e-9) - known[i]) * part[i]

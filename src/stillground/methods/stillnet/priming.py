@@ -1,0 +1,39 @@
+"""Learn the background from footage that is still to come."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.grid import FEATURES, Planes
+from stillground.methods.stillnet.scene import SceneModel
+
+_VOTERS = 21
+
+
+class Glimpse(NamedTuple):
+    features: Planes
+    least_span: float
+
+
+def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
+    """Start from the median over time, then play the footage backwards to its beginning.
+
+    Backwards, an object in the first frame is seen to arrive, and the model ends in that frame's
+    light. If the object is in the median, the network clears it as it does any ghost.
+    """
+    times = np.maximum.accumulate([time for time, _ in glimpses])
+    voters = np.abs(times[:, None] - np.linspace(times[0], times[-1], _VOTERS)).argmin(axis=0)
+    votes = np.array([glimpses[voter][1].features for voter in voters])
+    model.least_span = glimpses[0][1].least_span
+    model.features[:] = np.median(votes, axis=0)
+    model.restart()
+    model.state[st.SUPPORT] *= min(len(glimpses), _VOTERS)
+    model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[-1][1].features
+    for index in range(len(glimpses) - 1, 0, -1):
+        model.features[:] = glimpses[index][1].features
+        model.weigh()
+        model.network.run()
+        model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
+    model.state[st.AGE] = 0

@@ -1,0 +1,46 @@
+"""What stillnet remembers of each cell.
+
+These are plain statistics, in fractions of white and in seconds. None depends on the weights.
+"""
+
+from typing import NamedTuple
+
+MEAN = 0  # six planes: the background's features
+PREVIOUS = 6  # six planes: the last frame's features
+LUMA_VARIANCE, DETAIL_VARIANCE, CHROMA_VARIANCE = 12, 13, 14
+SUPPORT = 15  # how many frames the mean rests on
+RESTLESS = 16  # the usual change between frames, foreground included
+FLICKER = 17  # how often the verdict changes
+BUSY = 18  # the share of time spent as foreground
+BELIEF = 19  # the last probability of foreground
+RECENT = 20  # luma over the last few frames
+MOTION = 21  # the change between frames over the last half second
+AGE = 22  # seconds of foreground that count towards `hold`
+OWED = 23  # how much the full-size picture has yet to learn
+INSIDE = 24  # 1 on cells, 0 on the padding between them
+PLANES = 25
+
+# The names under which the planes are saved.
+SAVED = {
+    "mean": slice(MEAN, MEAN + 6),
+    "previous": slice(PREVIOUS, PREVIOUS + 6),
+    "variance": slice(LUMA_VARIANCE, CHROMA_VARIANCE + 1),
+    "support": slice(SUPPORT, SUPPORT + 1),
+    "restless": slice(RESTLESS, RESTLESS + 1),
+    "flicker": slice(FLICKER, FLICKER + 1),
+    "busy": slice(BUSY, BUSY + 1),
+    "belief": slice(BELIEF, BELIEF + 1),
+    "recent": slice(RECENT, RECENT + 1),
+    "motion": slice(MOTION, MOTION + 1),
+    "age": slice(AGE, AGE + 1),
+    "owed": slice(OWED, OWED + 1),
+}
+
+
+class Exposure(NamedTuple):
+    """What holds for a whole frame, in fractions of white."""
+
+    black: float  # the level that stands for no light
+    scale: float  # the range of levels in use, from black up
+    gain: float  # how much brighter the frame is than the background
+    noise: float  # the standard deviation of a cell's luma

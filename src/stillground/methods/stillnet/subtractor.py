@@ -1,0 +1,126 @@
+"""stillnet as users meet it."""
+
+from dataclasses import astuple, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.frames import Frame, Mask, white_level
+from stillground.kernels.bands import run_in_bands, usable_cores
+from stillground.methods.stillnet import picture, priming
+from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
+from stillground.methods.stillnet.network import STALE, shipped_weights
+from stillground.methods.stillnet.pixels import enlarge, shrink_frame
+from stillground.methods.stillnet.scene import SceneModel, Summary, least_span
+from stillground.options import number, positive
+from stillground.storage import Arrays, fitting
+from stillground.subtractor import Subtractor
+
+_LOGITS_PER_SENSITIVITY = 10.0
+
+
+class StillNet(Subtractor):
+    """Running statistics of 2x2-quarter cells, judged by a small network that never saw the scene.
+
+    Args:
+        fps: Frames a second, for frames that come without a `time`.
+        sensitivity: From 0 to 1. Higher finds fainter things, and more that is not there.
+        hold: Seconds for which an object that has stopped stays foreground.
+        threads: The most threads to use; by default one for each core, up to four.
+    """
+
+    name = "stillnet"
+
+    def __init__(
+        self,
+        *,
+        fps: float = 25.0,
+        sensitivity: float = 0.5,
+        hold: float = 60.0,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(fps, threads)
+        self.sensitivity = number("sensitivity", sensitivity, 0, 1)
+        self.hold = positive("hold", hold)
+
+    def _allocate(self, height: int, width: int, channels: int) -> None:
+        threads = self.threads or min(usable_cores(), 4)
+        quarter = quarter_size(height, width)
+        self._model = SceneModel(height, width, quarter, shipped_weights(), threads)
+        self._picture = np.zeros((height, width, channels), np.float32)
+
+    def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
+        model = self._model
+        # A view that stays nearly all foreground is another view.
+        lost = model.summary.swamped > min(self.hold, 3.0) and learning_rate != 0
+        if not model.summary.frames or learning_rate == 1 or lost:
+            model.observe(frame, steady=False)
+            model.restart()
+            np.multiply(frame, np.float32(1 / white_level(frame.dtype)), out=self._picture)
+        else:
+            model.observe(frame)
+            model.weigh(remember=learning_rate != 0)
+            model.network.run()
+            if learning_rate != 0:
+                # As in MOG2, a high rate also takes in stopped objects sooner.
+                hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
+                model.learn(seconds, hold, learning_rate)
+                picture.refresh(self._picture, frame, model, model.summary.frames < 8)
+        return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
+
+    def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:
+        model = self._model
+        cut = (0.5 - self.sensitivity) * _LOGITS_PER_SENSITIVITY
+        work = partial(
+            enlarge, model.network.verdict, model.grid, model.quarter, *model.shift, cut, out
+        )
+        run_in_bands(work, len(out), out.size, model.threads)
+        return out
+
+    def _probability(self) -> NDArray[np.float32]:
+        logits = self._enlarged(np.empty(self._picture.shape[:2], np.float32))
+        probability: NDArray[np.float32] = 0.5 + 0.5 * np.tanh(logits / 2)
+        return probability
+
+    def _background(self) -> NDArray[np.float32]:
+        return self._picture
+
+    def _glimpse(self, frame: Frame) -> priming.Glimpse:
+        height, width = frame.shape[:2]
+        quarter = quarter_size(height, width)
+        grid = Grid.over(height, width, quarter)
+        features = grid.planes(FEATURES)
+        shrink_frame(frame, quarter, (0, 0), features, grid, 1)
+        return priming.Glimpse(features, least_span(frame))
+
+    def _prime(self, glimpses: list[tuple[float, priming.Glimpse]]) -> None:
+        priming.prime(self._model, glimpses)
+        picture.sketch(self._picture, self._model)
+
+    def _views(self) -> Arrays:
+        model = self._model
+        cells = model.grid.cells(model.state)
+        return {
+            **{name: cells[planes] for name, planes in st.SAVED.items()},
+            "logits": model.grid.cells(model.network.verdict[:STALE]),
+            "picture": self._picture,
+        }
+
+    def _export(self) -> Arrays:
+        model = self._model
+        return {
+            **{name: view.copy() for name, view in self._views().items()},
+            "summary": np.array(astuple(model.summary), np.float64),
+            "shift": np.array(model.shift, np.int64),
+        }
+
+    def _import(self, arrays: Arrays) -> None:
+        for name, view in self._views().items():
+            view[:] = fitting(arrays, name, view.shape)
+        frames, *others = fitting(arrays, "summary", (len(fields(Summary)),)).tolist()
+        self._model.summary = Summary(int(frames), *others)
+        down, right = np.clip(fitting(arrays, "shift", (2,)), -1000, 1000)
+        self._model.shift = (int(down), int(right))

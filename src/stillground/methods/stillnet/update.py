@@ -1,0 +1,165 @@
+"""Learn from a frame, as far as the network's verdict allows."""
+
+import math
+from typing import NamedTuple
+
+from stillground.kernels.jit import kernel
+from stillground.kernels.lanes import (
+    LANES,
+    Lanes,
+    above,
+    larger,
+    load,
+    magnitude,
+    root,
+    smaller,
+    splat,
+    store,
+)
+from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.evidence import LEAST_DEVIATION, difference, dot, read_cell
+from stillground.methods.stillnet.grid import FEATURES, RED_BLUE, Grid, Planes
+from stillground.methods.stillnet.network import STALE
+from stillground.methods.stillnet.state import Exposure
+
+_TINY = 1e-16  # keeps decaying values clear of slow subnormal numbers
+_MOST_SUPPORT = 1000.0
+
+
+class Rates(NamedTuple):
+    """The share of one frame in each running mean."""
+
+    seconds: float
+    background: float
+    newcomer: float  # 1 if a cell with little support learns faster, else 0
+    stale: float
+    history: float
+    recent: float
+    motion: float
+
+    @classmethod
+    def after(cls, seconds: float, frames: int, learning_rate: float | None) -> "Rates":
+        """For a frame that follows `frames` others, `seconds` after the last."""
+
+        def rate(lifetime: float, most: float) -> float:
+            # The cap keeps some averaging in slow footage and across gaps.
+            return min(-math.expm1(-seconds / lifetime), most)
+
+        return cls(
+            seconds,
+            rate(4.0, 0.06) if learning_rate is None else learning_rate,
+            float(learning_rate is None),
+            rate(0.15, 0.6) if learning_rate is None else min(25 * learning_rate, 0.6),
+            max(rate(15.0, 0.03), 1 / (frames + 1)),
+            rate(0.12, 0.7),
+            rate(0.5, 0.5),
+        )
+
+
+@kernel
+def _probability(logit: Lanes) -> Lanes:
+    odds = 1 + smaller(larger(logit, -12.0), 12.0) * (1 / 64)
+    for _ in range(6):  # (1 + x/64)^64 is near enough to exp(x).
+        odds *= odds
+    return odds / (1 + odds)
+
+
+@kernel
+def _blend(state: Planes, plane: int, at: int, value: Lanes, rate: Lanes) -> Lanes:
+    old = load(state, plane, at)
+    new = old + (value - old) * rate
+    store(state, plane, at, new)
+    return new
+
+
+@kernel
+def _learn_variance(
+    state: Planes, plane: int, at: int, square: Lanes, least: float, rate: Lanes
+) -> None:
+    # Clipped, so that a passing shadow or a missed object cannot blind a cell.
+    limit = 9 * larger(load(state, plane, at), least)
+    _blend(state, plane, at, smaller(square, limit) + _TINY, rate)
+
+
+@kernel
+def remember_verdict(verdict: Planes, state: Planes, grid: Grid, history: float) -> float:
+    """Store each cell's probability of foreground. Return the share of foreground cells."""
+    for at in range(grid.start, grid.stop, LANES):
+        logit = load(verdict, 0, at)
+        for part in range(1, 4):
+            logit = larger(logit, load(verdict, part, at))
+        belief = _probability(logit) * load(state, st.INSIDE, at)
+        flip = magnitude(belief - load(state, st.BELIEF, at))
+        _blend(state, st.FLICKER, at, flip + _TINY, splat(history))
+        _blend(state, st.BUSY, at, belief, splat(history))
+        store(state, st.BELIEF, at, belief)
+    covered = 0
+    for belief in state[st.BELIEF]:
+        covered += belief > 0.5
+    return covered / (grid.rows * grid.columns)
+
+
+@kernel
+def learn(
+    features: Planes,
+    verdict: Planes,
+    state: Planes,
+    grid: Grid,
+    exposure: Exposure,
+    rates: Rates,
+    hold: float,
+) -> None:
+    """Update every statistic but those of `remember_verdict`, which must have run."""
+    black, gain = exposure.black, exposure.gain
+    noise = exposure.noise + LEAST_DEVIATION * exposure.scale
+    for at in range(grid.start, grid.stop, LANES):
+        inside = load(state, st.INSIDE, at)
+        seen = read_cell(features, 0, at, black, 1.0)
+        change = difference(seen, read_cell(state, st.MEAN, at, black, gain))
+        moved = difference(seen, read_cell(state, st.PREVIOUS, at, black, gain))
+        step = root(dot(moved, moved)) * inside + _TINY
+        _blend(state, st.RESTLESS, at, step, splat(rates.history))
+        motion = _blend(state, st.MOTION, at, step, splat(rates.motion))
+        recent = black + (load(state, st.RECENT, at) - black) * gain
+        store(state, st.RECENT, at, (recent + (seen[0] + black - recent) * rates.recent) * inside)
+
+        # An object's rim is not learned either, or it would be eaten from the outside in.
+        belief = near = load(state, st.BELIEF, at)
+        for i in range(9):
+            near = larger(near, load(state, st.BELIEF, at + (i // 3 - 1) * grid.stride + i % 3 - 1))
+        clear = larger(1 - 2 * near, 0.0) * inside
+        stale = larger(2 * _probability(load(verdict, STALE, at)) - 1, 0.0)
+        stale *= above(0.5, belief) * inside
+
+        # What keeps moving on one spot ages too, slowly, so nothing is foreground for ever.
+        usual = root(load(state, st.DETAIL_VARIANCE, at)) + noise
+        pace = 1 - 0.75 * above(motion, 5 * usual + 0.02 * exposure.scale)
+        covered = above(near, 0.5) * inside
+        age = load(state, st.AGE, at)
+        age = covered * (age + pace * rates.seconds) + (1 - covered) * age * (1 - rates.recent)
+        expired = above(age, hold)
+        store(state, st.AGE, at, age * (1 - expired) + _TINY)
+
+        support = load(state, st.SUPPORT, at)
+        rate = clear * larger(rates.newcomer / (support + 1), rates.background)
+        spread_rate = rate * (1 - stale)
+        least = noise * noise
+        detail = (change[1] * change[1] + change[2] * change[2] + change[3] * change[3]) * (1 / 3)
+        chroma = (change[4] * change[4] + change[5] * change[5]) * 0.5
+        _learn_variance(state, st.LUMA_VARIANCE, at, change[0] * change[0], least, spread_rate)
+        _learn_variance(state, st.DETAIL_VARIANCE, at, detail, least, spread_rate)
+        _learn_variance(state, st.CHROMA_VARIANCE, at, chroma, least, spread_rate)
+
+        replaced = larger(stale * rates.stale, expired)
+        rate = larger(rate, replaced)
+        support = smaller(support + clear, _MOST_SUPPORT)
+        store(state, st.SUPPORT, at, support + (smaller(support, 8.0) - support) * replaced)
+        owed = load(state, st.OWED, at)
+        owed += (1 - owed) * smaller(rate + 10 * abs(gain - 1), 1.0)
+        store(state, st.OWED, at, owed)
+        for feature in range(FEATURES):
+            base = black if feature < RED_BLUE else 0.0
+            value, mean = load(features, feature, at), load(state, st.MEAN + feature, at)
+            mean += (mean - base) * (gain - 1)
+            store(state, st.MEAN + feature, at, (mean + (value - mean) * rate) * inside)
+            store(state, st.PREVIOUS + feature, at, value)

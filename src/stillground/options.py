@@ -1,0 +1,38 @@
+"""Checks on the numbers that users pass."""
+
+import math
+import re
+from numbers import Integral, Real
+
+from stillground.errors import OptionError
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise OptionError(f"{name} must be a finite number, not {value!r}")
+    if not low <= float(value) <= high:
+        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise OptionError(f"{name} must be {bounds}, not {value}")
+    return float(value)
+
+
+def positive(name: str, value: object) -> float:
+    checked = number(name, value)
+    if checked <= 0:
+        raise OptionError(f"{name} must be above 0, not {value}")
+    return checked
+
+
+def whole(name: str, value: object, low: int) -> int:
+    if not isinstance(value, Integral):
+        raise OptionError(f"{name} must be a whole number, not {value!r}")
+    number(name, value, low)
+    return int(value)
+
+
+def parse_time(text: str) -> float:
+    """Seconds from `90`, `1:30` or `0:01:30.5`."""
+    if not re.fullmatch(r"([0-9]+:){0,2}([0-9]+\.?[0-9]*|\.[0-9]+)", text.strip()):
+        raise OptionError(f"{text!r} is not a time; write seconds, M:SS or H:MM:SS")
+    return sum(float(part) * 60.0**place for place, part in enumerate(text.split(":")[::-1]))

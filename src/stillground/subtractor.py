@@ -1,0 +1,179 @@
+"""The contract that every method meets."""
+
+import inspect
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground import storage
+from stillground.errors import OptionError
+from stillground.files import PathLike
+from stillground.frames import Frame, Layout, Mask, check_size, checked_frame, from_fractions
+from stillground.options import number, positive, whole
+from stillground.storage import Arrays, Snapshot
+
+
+class Subtractor(ABC):
+    """Learns the background of one fixed camera and tells the foreground from it.
+
+    Make one with `stillground.create`. A method subclasses this, takes its options as keyword
+    arguments that it keeps in attributes of the same names, and fills in the abstract methods.
+    Those get frames that have passed all checks, as contiguous H x W x C arrays.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, fps: float, threads: int | None) -> None:
+        self.fps = positive("fps", fps)
+        self.threads = None if threads is None else whole("threads", threads, 1)
+        self._layout: Layout | None = None
+        self._time: float | None = None
+        self._lock = threading.RLock()  # Kernels run without the GIL.
+
+    def apply(
+        self, frame: Frame, learning_rate: float | None = None, *, time: float | None = None
+    ) -> Mask:
+        """Return the frame's mask (uint8, H x W, 255 for foreground) and learn from the frame.
+
+        Args:
+            frame: Grey, RGB or BGR, with or without alpha; uint8, uint16 or float in 0..1.
+            learning_rate: The frame's share in the background: 0 changes nothing in the model, and
+                1 starts again from this frame. By default, or if negative, the method chooses.
+            time: The frame's time in seconds, from any origin. By default, 1/`fps` after the last.
+        """
+        rate = None if learning_rate is None else number("learning_rate", learning_rate)
+        if rate is not None and rate > 1:
+            raise OptionError(f"learning_rate must be at most 1, not {learning_rate}")
+        now = None if time is None else number("time", time)
+        pixels = checked_frame(frame)
+        with self._lock:
+            if self._layout:
+                self._layout.admit(frame)
+            elif rate == 0:  # Nothing is known and nothing may be learned.
+                return np.zeros(frame.shape[:2], np.uint8)
+            else:
+                self._begin(Layout.of(frame))
+            seconds = 1 / self.fps
+            # A clock that stands or jumps back says nothing of how much time has passed.
+            if now is not None and self._time is not None and now > self._time:
+                seconds = now - self._time
+            mask = self._apply(pixels, seconds, None if rate is None or rate < 0 else rate)
+            if rate != 0:
+                self._time = self._time + seconds if now is None and self._time is not None else now
+            return mask
+
+    def prime(self, frames: Iterable[tuple[float, Frame]]) -> None:
+        """Start from a look at the footage that `apply` is about to get.
+
+        `frames` are pairs of seconds and a frame, in order, from that footage's first frame on.
+        A hundred, spread over half a minute, are plenty. What was learned before is forgotten.
+        """
+        layout: Layout | None = None
+
+        def checked() -> Iterator[tuple[float, Frame]]:
+            nonlocal layout
+            for time, frame in frames:
+                pixels = checked_frame(frame)
+                layout = layout or Layout.of(frame)
+                layout.admit(frame)
+                yield number("time", time), pixels
+
+        with self._lock:
+            glimpses = [(time, self._glimpse(pixels)) for time, pixels in checked()]
+            if layout:
+                self._begin(layout)
+                self._prime(glimpses)
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether there is a model yet."""
+        return self._layout is not None
+
+    @property
+    def probability(self) -> NDArray[np.float32] | None:
+        """Each pixel's probability of foreground in the last frame; None before the first."""
+        with self._lock:
+            return self._probability() if self._layout else None
+
+    @property
+    def background(self) -> Frame | None:
+        """The scene without its foreground, laid out as the frames are; None before the first."""
+        with self._lock:
+            if not self._layout:
+                return None
+            shape, dtype = self._layout
+            return from_fractions(self._background(), dtype).reshape(shape)
+
+    @classmethod
+    def option_names(cls) -> list[str]:
+        return list(inspect.signature(cls).parameters)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.option_names()}
+
+    def save(self, path: PathLike) -> None:
+        """Write the options and all that was learned. `stillground.load` reads it back."""
+        storage.write(Path(path), self.__getstate__())
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        return f"stillground.create({self.name!r}{options})"
+
+    def __getstate__(self) -> Snapshot:
+        with self._lock:
+            header = {"method": self.name, "options": self.options, "time": self._time}
+            if not self._layout:
+                return Snapshot({**header, "frame": None}, {})
+            frame = {"shape": self._layout.shape, "dtype": self._layout.dtype.name}
+            return Snapshot({**header, "frame": frame}, self._export())
+
+    def __setstate__(self, snapshot: Snapshot) -> None:
+        header, arrays = snapshot
+        type(self).__init__(self, **header["options"])
+        if frame := header["frame"]:
+            shape = tuple(whole("shape", side, 1) for side in frame["shape"])
+            check_size(*shape[:2])
+            checked_frame(np.zeros((16, 16, *(min(side, 5) for side in shape[2:])), frame["dtype"]))
+            self._begin(Layout(shape, np.dtype(frame["dtype"])))
+            self._import(arrays)
+        self._time = None if header["time"] is None else number("time", header["time"])
+
+    def _begin(self, layout: Layout) -> None:
+        self._allocate(layout.shape[0], layout.shape[1], layout.channels)
+        self._layout, self._time = layout, None
+
+    @abstractmethod
+    def _allocate(self, height: int, width: int, channels: int) -> None:
+        """Make an empty model for frames of this size."""
+
+    @abstractmethod
+    def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
+        """Return a new mask for a frame that comes `seconds` after the last."""
+
+    @abstractmethod
+    def _glimpse(self, frame: Frame) -> Any:
+        """The little of a frame that `_prime` needs. It leaves the model alone."""
+
+    @abstractmethod
+    def _prime(self, glimpses: list[tuple[float, Any]]) -> None: ...
+
+    @abstractmethod
+    def _probability(self) -> NDArray[np.float32]: ...
+
+    @abstractmethod
+    def _background(self) -> NDArray[np.float32]:
+        """H x W x C, in 0..1."""
+
+    @abstractmethod
+    def _export(self) -> Arrays:
+        """Copies of all that was learned."""
+
+    @abstractmethod
+    def _import(self, arrays: Arrays) -> None:
+        """Fill an empty model. Raise KeyError or ValueError if the arrays do not fit."""
