@@ -1,0 +1,1 @@
+"""Remaking the shipped weights. PyTorch is needed here only."""

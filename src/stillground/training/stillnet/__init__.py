@@ -1,0 +1,1 @@
+"""Training stillnet on synthetic scenes that run through its real update loop."""
