@@ -1,0 +1,1 @@
+"""The command line. Each command imports its job only when run, so `--help` is quick."""

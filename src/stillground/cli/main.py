@@ -1,0 +1,52 @@
+"""Parse the arguments, run a command, and turn its failure into one line."""
+
+import argparse
+import signal
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from stillground import __version__
+from stillground.cli import demo, evaluate, segment, train
+from stillground.cli.terminal import tell
+from stillground.errors import FootageWarning, OptionError, StillgroundError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="stillground", description="Find what moves in fixed-camera video.")
+    parser.add_argument("--version", action="version", version=f"stillground {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (segment, demo, evaluate, train):
+        name = command.__name__.rpartition(".")[2]
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+
+    on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FootageWarning)
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            options = parser.parse_args(arguments)
+            options.run(options)
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+    except StillgroundError as error:
+        tell(f"error: {error}")
+        return 2 if isinstance(error, OptionError) else 1
+    except OSError as error:
+        where = f"{str(error.filename).removeprefix('file:')}: " if error.filename else ""
+        tell(f"error: {where}{error.strerror or error}")
+        return 1
+    except MemoryError:
+        tell("error: out of memory")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, on_kill)
+    return 0

@@ -1,0 +1,34 @@
+"""What the commands share: messages, progress and common options."""
+
+import sys
+from argparse import ArgumentParser
+from typing import NoReturn
+
+from tqdm import tqdm
+
+from stillground.methods import DEFAULT, METHODS
+
+
+def tell(message: str) -> None:
+    """One line on standard error. A file's name cannot break the line or steer the terminal."""
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
+    tqdm.write(f"stillground: {printable}", sys.stderr)
+
+
+def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoReturn]":
+    """A bar on a terminal. A log gets one only for long runs, and seldom."""
+    live = sys.stderr.isatty()
+    pause = 0.1 if live else 10.0
+    return tqdm(
+        desc=what, total=total, unit=f" {unit}", mininterval=pause, delay=0 if live else pause
+    )
+
+
+def add_method(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--method", default=DEFAULT, help=f"one of: {', '.join(METHODS)} (default: {DEFAULT})"
+    )
+
+
+def add_force(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace earlier results")

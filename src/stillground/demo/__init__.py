@@ -1,0 +1,1 @@
+"""A drawn night scene, and the pictures that show what is found in it."""

@@ -1,0 +1,1 @@
+"""The jobs that join the stages: reading, a method, and writing."""

@@ -1,0 +1,115 @@
+"""From footage to masks."""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from stillground.errors import InputError, OptionError
+from stillground.files import PathLike
+from stillground.frames import Frame, Mask
+from stillground.methods import DEFAULT, create
+from stillground.motion.blobs import Blob, find_blobs
+from stillground.options import number, positive
+from stillground.subtractor import Subtractor
+from stillground.video.source import Source, open_source
+
+_LOOK_AHEAD_SECONDS = 30.0
+_LOOK_AHEAD_FRAMES = 100  # Slow footage, such as a time-lapse, needs longer.
+_THINNING = 1 / 12  # The gap between glimpses, as a share of the time so far.
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One frame and what moves in it."""
+
+    number: int  # from 1
+    time: float  # seconds from the footage's start
+    frame: Frame = field(repr=False)  # RGB; 16-bit grey footage stays grey
+    mask: Mask = field(repr=False)
+    damaged: bool  # The decoder had to guess at part of the frame, so nothing was learned from it.
+
+    @cached_property
+    def blobs(self) -> list[Blob]:
+        return find_blobs(self.mask)
+
+    @property
+    def boxes(self) -> list[tuple[int, int, int, int]]:
+        """Each blob's (x1, y1, x2, y2), so that `frame[y1:y2, x1:x2]` holds it."""
+        return [blob.xyxy for blob in self.blobs]
+
+
+class Segmentation(Iterator[Result]):
+    """The results, made one at a time as they are asked for."""
+
+    def __init__(
+        self, path: Path, source: Source, subtractor: Subtractor, start: float, end: float
+    ) -> None:
+        self.path, self.subtractor, self.start, self.fps = path, subtractor, start, source.fps
+        self.duration = source.duration and max(min(source.duration, end) - start, 0)
+        self._results = self._run(source, end)
+
+    def __next__(self) -> Result:
+        return next(self._results)
+
+    def close(self) -> None:
+        """Let go of the file without reading the rest."""
+        self._results.close()
+
+    def _run(self, source: Source, end: float) -> Generator[Result, None, None]:
+        self.subtractor.prime(_look_ahead(source, self.start))
+        count = 0
+        for count, (time, frame, damaged) in enumerate(source.read(self.start, end), 1):
+            mask = self.subtractor.apply(frame, 0 if damaged else None, time=time)
+            yield Result(count, time, frame, mask, damaged)
+        if not count:
+            length = f"; it lasts {source.duration:g} s" if source.duration else ""
+            until = "on" if end == math.inf else f"to {end:g} s"
+            raise InputError(f"{self.path} has no frame from {self.start:g} s {until}{length}")
+
+
+def segment(
+    footage: PathLike,
+    method: str = DEFAULT,
+    *,
+    start: float = 0.0,
+    end: float | None = None,
+    fps: float | None = None,
+    **options: Any,
+) -> Segmentation:
+    """Iterate over a `Result` for each frame of a video file or a folder of numbered pictures.
+
+    The background is first learned from the half minute after `start`, so an object in the very
+    first frame is found. Footage that is damaged or cut off raises a `FootageWarning`.
+
+    Args:
+        footage: The file or folder.
+        method: As for `create`, which also gets `options`.
+        start: The first time to include, in seconds.
+        end: The first time to leave out.
+        fps: Frames a second. It overrides a file's timestamps; a folder's default is 25.
+    """
+    start = number("start", start, 0)
+    end = math.inf if end is None else number("end", end)
+    if end <= start:
+        raise OptionError(f"end ({end:g} s) must come after start ({start:g} s)")
+    path = Path(footage)
+    source = open_source(path, None if fps is None else positive("fps", fps))
+    return Segmentation(path, source, create(method, fps=source.fps, **options), start, end)
+
+
+def _look_ahead(source: Source, start: float) -> Iterator[tuple[float, Frame]]:
+    """Frames that lie ever further apart: the first ones matter most."""
+    due = start
+
+    def wanted(time: float) -> bool:
+        nonlocal due
+        if time < due:
+            return False
+        due = time + (time - start) * _THINNING
+        return True
+
+    end = start + max(_LOOK_AHEAD_SECONDS, _LOOK_AHEAD_FRAMES / source.fps)
+    return ((time, frame) for time, frame, bad in source.read(start, end, wanted) if not bad)

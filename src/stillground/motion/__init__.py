@@ -1,0 +1,1 @@
+"""From masks to the objects in them. No I/O."""

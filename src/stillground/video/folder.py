@@ -1,0 +1,63 @@
+"""A folder of numbered pictures as footage."""
+
+import math
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Generator
+from itertools import pairwise
+from pathlib import Path
+
+from stillground.errors import FootageWarning, InputError
+from stillground.frames import Layout
+from stillground.video.pictures import list_pictures, natural_key, read_picture
+from stillground.video.source import Moment, Wanted
+
+
+def numbered_pictures(folder: Path) -> list[Path]:
+    """The folder's series of frames, such as `in1.jpg`, `in2.jpg`, without any strays."""
+    series = defaultdict(list)
+    for path in list_pictures(folder):
+        if re.search("[0-9]", path.stem):
+            series[re.sub("[0-9]+", "#", path.stem.casefold())].append(path)
+    if not series:
+        raise InputError(f"{folder} holds no numbered pictures, such as 0001.png or frame1.jpg")
+    frames, *others = sorted(series.values(), key=len, reverse=True)
+    strays = [path for other in others for path in other]
+    if 2 * len(strays) > len(frames):
+        raise InputError(
+            f"{folder} holds more than one series of pictures, such as {frames[0].name} and "
+            f"{strays[0].name}; put each in a folder of its own"
+        )
+    if strays:
+        warnings.warn(
+            f"{folder}: left out {len(strays)} picture(s) not named like {frames[0].name}, "
+            f"such as {strays[0].name}",
+            FootageWarning,
+            stacklevel=2,
+        )
+    for one, other in pairwise(frames):
+        if natural_key(one.stem) == natural_key(other.stem):
+            raise InputError(f"{folder}: {one.name} and {other.name} have the same number")
+    return frames
+
+
+class PictureFolder:
+    def __init__(self, folder: Path, fps: float) -> None:
+        self._paths = numbered_pictures(folder)
+        self.fps = fps
+        self.duration: float | None = len(self._paths) / fps
+
+    def read(
+        self, start: float = 0, end: float = math.inf, wanted: Wanted | None = None
+    ) -> Generator[Moment, None, None]:
+        first = None
+        for index, path in enumerate(self._paths):
+            time = index / self.fps
+            if start <= time < end and (wanted is None or wanted(time)):
+                frame = read_picture(path)
+                layout = Layout.of(frame)
+                first = first or layout
+                if layout != first:
+                    raise InputError(f"{path} is {layout}, but the pictures before it are {first}")
+                yield Moment(time, frame)

@@ -1,0 +1,49 @@
+"""Footage from a file or a folder, behind one interface."""
+
+import math
+from collections.abc import Generator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from stillground.errors import InputError
+from stillground.frames import Frame
+
+DEFAULT_FPS = 25.0
+
+
+class Moment(NamedTuple):
+    time: float  # seconds from the footage's start
+    frame: Frame
+    damaged: bool = False  # The decoder had to guess at part of it.
+
+
+class Wanted(Protocol):
+    def __call__(self, time: float, /) -> bool: ...
+
+
+class Source(Protocol):
+    fps: float
+    duration: float | None
+
+    def read(
+        self, start: float = 0, end: float = math.inf, wanted: Wanted | None = None
+    ) -> Generator[Moment, None, None]:
+        """The frames with `start` <= time < `end`. What cannot be read raises or warns.
+
+        With `wanted`, this is a preview: only the frames that it picks, and no warnings.
+        """
+
+
+def open_source(path: Path, fps: float | None = None) -> Source:
+    """`fps` overrides a file's own timestamps."""
+    if path.is_dir():
+        from stillground.video.folder import PictureFolder
+
+        return PictureFolder(path, fps or DEFAULT_FPS)
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file or a folder")
+    from stillground.video.reader import VideoFile
+
+    return VideoFile(path, fps)

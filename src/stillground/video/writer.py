@@ -1,0 +1,55 @@
+"""Write video files."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal, Self
+
+import av
+import numpy as np
+from av.video.reformatter import Colorspace
+
+from stillground.frames import Frame
+
+_TICK = Fraction(1, 90_000)
+
+
+class VideoWriter:
+    """`lossless` is grey FFV1, for Matroska. `browser` is H.264 that any browser plays, for MP4."""
+
+    def __init__(self, path: Path, fps: float, kind: Literal["lossless", "browser"]) -> None:
+        self._lossless = kind == "lossless"
+        options = {} if self._lossless else {"movflags": "+faststart"}
+        self._container = av.open(f"file:{path.absolute()}", "w", container_options=options)
+        rate = Fraction(fps).limit_denominator(10_000) or Fraction(1, 10_000)
+        if self._lossless:
+            self._stream = self._container.add_stream("ffv1", rate)
+            self._stream.pix_fmt = "gray"
+        else:
+            self._stream = self._container.add_stream("libx264", rate, {"preset": "veryfast"})
+            self._stream.pix_fmt = "yuv420p"
+            # Untagged, players would guess another matrix for large frames.
+            self._stream.codec_context.colorspace = Colorspace.ITU601
+        self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        self._start: float | None = None
+        self._ticks = -1
+
+    def write(self, frame: Frame, time: float) -> None:
+        """Add a uint8 frame: grey if lossless, else RGB. The first one's time becomes zero."""
+        height, width = frame.shape[:2]
+        if not self._lossless and (height % 2 or width % 2):  # 4:2:0 needs even sides.
+            frame = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        if self._start is None:
+            self._start = time
+            self._stream.height, self._stream.width = frame.shape[:2]
+        picture = av.VideoFrame.from_ndarray(frame, "gray" if self._lossless else "rgb24")
+        self._ticks = max(self._ticks + 1, round((time - self._start) / _TICK))
+        picture.pts, picture.time_base = self._ticks, _TICK
+        self._container.mux(self._stream.encode(picture))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._container:
+            if self._start is not None:
+                self._container.mux(self._stream.encode(None))
