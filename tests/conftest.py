@@ -1,0 +1,41 @@
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from scenes import crossing, scene, write_video
+
+from stillground.cli.main import main
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def failed_with(self, cause, code=1):
+        """Whether it ended in one error line that names `cause`."""
+        (line,) = self.err.splitlines()
+        return self.code == code and line.startswith("stillground: error: ") and cause in line
+
+
+@pytest.fixture
+def command(capfd):
+    def run(*arguments):
+        capfd.readouterr()
+        return Outcome(main([str(argument) for argument in arguments]), *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def walk():
+    """Fifty frames and their masks, with an object in view from the first."""
+    return scene(crossing(50))
+
+
+@pytest.fixture
+def walk_video(walk, tmp_path):
+    return write_video(tmp_path / "walk.mp4", walk[0], crf="16", g="10")

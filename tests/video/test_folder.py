@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import write_pictures
+
+from stillground import FootageWarning, InputError
+from stillground.video.source import open_source
+
+FRAMES = [np.full((20, 30, 3), 10 * level, np.uint8) for level in range(12)]
+
+
+def read(folder):
+    return [moment.frame for moment in open_source(folder).read()]
+
+
+def test_natural_order_in_any_case_without_strays(tmp_path):
+    write_pictures(tmp_path, FRAMES, "frame{}.png")
+    (tmp_path / "frame2.png").rename(tmp_path / "Frame2.PNG")
+    for stray in ("Thumbs.db", "notes1.txt", "._frame3.png", ".DS_Store", "cover.jpg"):
+        (tmp_path / stray).write_text("not a frame")
+    (tmp_path / "frame13.png").mkdir()
+    assert np.array_equal(read(tmp_path), FRAMES)
+
+
+def test_a_numbered_stray_is_left_out_with_a_word(tmp_path):
+    write_pictures(tmp_path, FRAMES)
+    write_pictures(tmp_path, FRAMES[:1], "0003 (copy).png")
+    with pytest.warns(FootageWarning, match="copy"):
+        assert np.array_equal(read(tmp_path), FRAMES)
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "LA"])
+def test_any_mode_gives_the_same_frames(mode, tmp_path):
+    write_pictures(tmp_path, FRAMES)
+    Image.fromarray(FRAMES[3][..., 0]).convert(mode).save(tmp_path / "0004.png")
+    assert np.array_equal(read(tmp_path), FRAMES)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_sixteen_bit_grey_keeps_its_depth(suffix, tmp_path):
+    frames = [frame[..., 0].astype(np.uint16) + 7000 for frame in FRAMES]
+    assert np.array_equal(read(write_pictures(tmp_path, frames, "{}." + suffix)), frames)
+
+
+@pytest.mark.parametrize(
+    ("cause", "spoil"),
+    [
+        ("more than one series", lambda folder: write_pictures(folder, FRAMES, "gt{}.png")),
+        ("same number", lambda folder: write_pictures(folder, FRAMES[:1], "{}.jpg")),
+        ("0002.png is 30x20", lambda f: write_pictures(f, [FRAMES[0][:, :20]])),
+        ("cannot read .*0005.png", lambda folder: (folder / "0005.png").write_bytes(b"")),
+        ("no numbered pictures", lambda folder: [path.unlink() for path in folder.iterdir()]),
+    ],
+)
+def test_what_is_unclear_or_unreadable_is_named(cause, spoil, tmp_path):
+    spoil(write_pictures(tmp_path, FRAMES))
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path)

@@ -1,0 +1,139 @@
+import wave
+
+import av
+import numpy as np
+import pytest
+from scenes import write_video
+
+from stillground import FootageWarning, InputError
+from stillground.video.source import open_source
+
+
+def read(path, *span, fps=None):
+    return list(open_source(path, fps).read(*span))
+
+
+def error(moments, frames):
+    return np.abs(np.array([m.frame for m in moments], int) - frames).mean()
+
+
+FILES = {
+    "a.mp4": {},
+    "a.MOV": {},
+    "a.mkv": {"codec": "ffv1"},
+    "a.webm": {"codec": "libvpx", "b": "2M"},
+    "a.avi": {"codec": "mpeg4", "b": "2M"},
+    "mjpeg.avi": {"codec": "mjpeg", "pix_fmt": "yuvj420p", "b": "4M"},
+    "h264.avi": {},
+    "a.ts": {},
+    "a.flv": {},
+    "a.h264": {},
+    "a.hevc": {"codec": "libx265", "x265-params": "log-level=none"},
+    "café %03d [1]: http:.mp4": {},
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_frames_and_times_come_back_from_any_range(name, walk, tmp_path):
+    path = write_video(tmp_path / name, walk[0], fps=10, g="12", **FILES[name])
+    moments = read(path)
+    assert [m.time for m in moments] == pytest.approx(np.arange(50) / 10, abs=1e-3)
+    assert error(moments, walk[0]) < 9
+    part = read(path, 2.75, 3.5)
+    assert [m.time for m in part] == [m.time for m in moments[28:35]]
+    assert error(part, [m.frame for m in moments[28:35]]) == 0
+
+
+def test_uneven_times_count_from_the_first_frame(walk, tmp_path):
+    times = [0, 0.1, 0.15, 1.0, 1.04, 3.0]
+    path = write_video(tmp_path / "a.mkv", walk[0][:6], "ffv1", times=[t + 7 for t in times])
+    assert [m.time for m in read(path)] == pytest.approx(times)
+    assert [m.time for m in read(path, fps=2)] == [0, 0.5, 1, 1.5, 2, 2.5]
+
+
+def test_time_goes_on_where_timestamps_jump_back(walk, tmp_path):
+    part = write_video(tmp_path / "part.ts", walk[0]).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part + part)
+    with pytest.warns(FootageWarning):  # The packet counters jump too.
+        times = [m.time for m in read(tmp_path / "joined.ts")]
+    assert times == pytest.approx(np.arange(100) / 25, abs=1e-3)
+
+
+@pytest.mark.parametrize("turns", [1, 2, -1])
+def test_a_rotation_tag_is_applied(turns, walk, tmp_path):
+    path = write_video(tmp_path / "a.mp4", walk[0][:5], rotation=90 * turns)
+    assert error(read(path), np.rot90(walk[0][:5], turns, (1, 2))) < 9
+
+
+def test_sixteen_bit_grey_keeps_its_depth(walk, tmp_path):
+    frames = [frame[..., 0].astype(np.uint16) + 7000 for frame in walk[0][:5]]
+    assert (
+        error(read(write_video(tmp_path / "a.mkv", frames, "ffv1", pix_fmt="gray16le")), frames)
+        == 0
+    )
+
+
+def test_a_change_of_size_is_scaled_to_the_first(walk, tmp_path):
+    parts = [
+        write_video(tmp_path / "a.h264", [f[::s, ::s] for f in walk[0]]).read_bytes()
+        for s in (1, 2)
+    ]
+    (tmp_path / "a.h264").write_bytes(b"".join(parts))
+    assert [m.frame.shape for m in read(tmp_path / "a.h264")] == [(120, 160, 3)] * 100
+
+
+def test_reading_goes_on_after_damage_and_says_so(walk_video):
+    with av.open(str(walk_video)) as file:
+        packet = list(file.demux(video=0))[21]
+        at, size = packet.pos, packet.size
+    data = bytearray(walk_video.read_bytes())
+    data[at : at + size] = b"\xff" * size
+    walk_video.write_bytes(data)
+    with pytest.warns(FootageWarning, match="damaged near 0.[6-9]"):
+        moments = read(walk_video)
+    assert len(moments) >= 45 and moments[-1].time == pytest.approx(1.96)
+    assert any(m.damaged for m in moments if 0.84 < m.time < 1.2)
+    assert not any(m.damaged for m in moments if not 0.6 < m.time < 1.2)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_cut_off_tail_is_reported(name, walk, tmp_path):
+    container = {"movflags": "faststart"} if name == "a.mp4" else {}
+    path = write_video(tmp_path / name, walk[0], g="5", container=container)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with pytest.warns(FootageWarning) as caught:
+        assert 15 < len(read(path)) < 35
+    assert "cut off at" in str(caught[-1].message)
+
+
+def test_what_is_not_footage_is_named(walk_video, tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "notes.txt").write_text("FFmpeg would play this as a video.\n" * 200)
+    (tmp_path / "no-index.mp4").write_bytes(walk_video.read_bytes()[:5000])
+    with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(8000))
+    causes = {
+        "missing.mp4": "does not exist",
+        "empty.mp4": "is empty",
+        "notes.txt": "not a video",
+        "no-index.mp4": "index",
+        "sound.wav": "holds no video",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=f"{name}.*{cause}"):
+            read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("list.mp4", "ffconcat version 1.0\nfile other.ts\n"),
+        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\nother.ts\n#EXT-X-ENDLIST\n"),
+    ],
+)
+def test_a_playlist_opens_nothing(name, text, walk, tmp_path):
+    write_video(tmp_path / "other.ts", walk[0])
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="not a video"):
+        read(tmp_path / name)
