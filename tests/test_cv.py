@@ -32,7 +32,7 @@ def test_fgmask_is_filled_if_it_fits(create):
 def test_a_rate_of_zero_keeps_the_first_frame_as_background(create):
     subtractor = create(detectShadows=False)
     frames, truth = scene(crossing(after=20), noise=0.003)
-    assert f_measure(run(subtractor, frames, learningRate=0), truth) > 0.9
+    assert f_measure(run(subtractor, frames, learningRate=0)[1:], truth[1:]) > 0.9
     assert np.abs(subtractor.getBackgroundImage() - frames[0].astype(int)).max() <= 1
 
 

@@ -20,7 +20,7 @@ class Timing(NamedTuple):
     @classmethod
     def of(cls, container: InputContainer, stream: av.VideoStream) -> "Timing":
         # A raw stream has no timestamps, and its average rate is a made-up 25.
-        raw = int(container.format.flags) & av.format.Flags.no_timestamps.value
+        raw = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
         rate = stream.codec_context.framerate if raw else stream.average_rate
         fps = float(rate or stream.guessed_rate or DEFAULT_FPS)
         origin = float((stream.start_time or 0) * (stream.time_base or 0))

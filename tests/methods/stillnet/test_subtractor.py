@@ -63,7 +63,7 @@ def test_a_freeze_outlasts_hold():
 def test_a_given_rate_sets_how_fast_the_background_follows():
     def followed(rate):
         subtractor = stillground.create()
-        run(subtractor, [np.full((64, 64), 100, np.uint8)] * 20)
+        run(subtractor, [np.full((64, 64), 100, np.uint8)] * 20, learning_rate=rate)
         tilted = np.linspace(97, 103, 64).astype(np.uint8) * np.ones((64, 1), np.uint8)
         run(subtractor, [tilted] * 20, learning_rate=rate)
         return np.ptp(subtractor.background)

@@ -122,7 +122,7 @@ def gather_evidence(
             _squash(known_level, 0.5),
             _squash(magnitude(known[4]) + magnitude(known[5]), 0.05),
             _squash(luma_sd, 0.02),
-            _squash(load(state, st.SUPPORT, at), 15.0),
+            _squash(smaller(load(state, st.SUPPORT, at), 80.0), 15.0),
             _squash(restless, 0.04),
             _squash(distance, 4 * restless),
             _squash(load(state, st.FLICKER, at), 0.05),

@@ -14,10 +14,11 @@ def measure_exposure(
     features: Planes, state: Planes, grid: Grid, black: float, least_span: float
 ) -> Exposure:
     """Judge a frame from a lattice of cells. `black` is the previous frame's."""
-    samples = np.empty((4, _SAMPLES_ACROSS**2), np.float32)
+    samples = np.empty((5, _SAMPLES_ACROSS**2), np.float32)
     voters = _sample(features, state, grid, black, samples)
+    unsorted = samples.copy()
     samples.sort()
-    level, variance, residue, ratio = samples
+    level, variance, residue, ratio, _ = samples
     count = len(level)
 
     gain = ratio.item(voters // 2)
@@ -31,8 +32,18 @@ def measure_exposure(
     low, high = (black + gain * (level.item(index) - black) for index in (2, count - 3))
     noise = residue.item(count // 2) / 0.6745
     span = max(high - low, least_span, 8 * noise, 8 * variance.item(count // 2) ** 0.5)
+    unexplained = _unexplained(unsorted, black, gain, noise, 0.02 * span)
     black = max(0.0, low - 2 * span)
-    return Exposure(black, max(high - black, 1.5 * span), gain, noise)
+    return Exposure(black, max(high - black, span), gain, noise, unexplained)
+
+
+@kernel
+def _unexplained(samples: Planes, black: float, gain: float, noise: float, slack: float) -> float:
+    count = 0
+    for i in range(samples.shape[1]):
+        change = samples[4, i] - black - gain * (samples[0, i] - black)
+        count += abs(change) > 3 * max(noise, samples[1, i] ** 0.5) + slack
+    return count / len(samples[0])
 
 
 @kernel
@@ -55,6 +66,7 @@ def _sample(features: Planes, state: Planes, grid: Grid, black: float, samples: 
             samples[1, i] = state[st.DETAIL_VARIANCE, at]
             samples[2, i] = abs(diagonal)  # Objects and light leave little in this finest detail.
             samples[3, i] = np.inf
+            samples[4, i] = seen
             if everyone or state[st.BELIEF, at] < 0.5:
                 samples[3, i] = (abs(seen - black) + 1e-5) / (abs(known - black) + 1e-5)
                 voters += 1

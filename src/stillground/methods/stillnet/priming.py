@@ -36,4 +36,6 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
         model.weigh()
         model.network.run()
         model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
+        if model.summary.upset:
+            model.restart()
     model.state[st.AGE] = 0

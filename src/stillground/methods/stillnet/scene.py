@@ -25,7 +25,9 @@ class Summary:
     frames: int = 0
     black: float = 0.0
     scale: float = 1.0
+    covered: float = 0.0  # the share of the last frame that was foreground
     swamped: float = 0.0  # seconds for which nearly all has been foreground
+    upset: float = 0.0  # seconds since the whole view changed at once, or 0
     drift_y: float = 0.0  # the usual shift, in pixels
     drift_x: float = 0.0
 
@@ -47,8 +49,7 @@ class SceneModel:
         self._shake = ShakeMeter(self.grid)
         # These describe the frame in hand only.
         self.shift = (0, 0)
-        self.exposure = Exposure(0.0, 1.0, 1.0, 0.0)
-        self.covered = 0.0
+        self.exposure = Exposure(0.0, 1.0, 1.0, 0.0, 0.0)
         self.least_span = 1.0
 
     def shrink(self, frame: Frame, out: Planes) -> None:
@@ -79,6 +80,11 @@ class SceneModel:
         self._measure_exposure()
         self.summary.black, self.summary.scale = self.exposure[:2]
 
+    @property
+    def lost(self) -> bool:
+        """Whether this is another view now. The camera first gets a second to settle."""
+        return self.summary.upset > 1.0 or self.summary.swamped > 3.0
+
     def weigh(self, remember: bool = True) -> None:
         """Fill the network's evidence for the frame in hand."""
         self._measure_exposure()
@@ -91,11 +97,14 @@ class SceneModel:
         """Learn from the frame in hand, once the network has judged it."""
         summary, verdict = self.summary, self.network.verdict
         rates = Rates.after(seconds, summary.frames, learning_rate)
-        self.covered = remember_verdict(verdict, self.state, self.grid, rates.history)
+        sudden = self.exposure.unexplained > 0.7 and summary.covered < 0.4
+        if summary.upset or sudden or not 0.4 < self.exposure.gain < 2.5:
+            summary.upset += seconds
+        summary.covered = remember_verdict(verdict, self.state, self.grid, rates.history)
         learn(self.features, verdict, self.state, self.grid, self.exposure, rates, hold)
         summary.frames += 1
         summary.black, summary.scale = self.exposure[:2]
-        summary.swamped = summary.swamped + seconds if self.covered > 0.85 else 0.0
+        summary.swamped = summary.swamped + seconds if summary.covered > 0.85 else 0.0
         summary.drift_y += (self.shift[0] - summary.drift_y) * rates.history
         summary.drift_x += (self.shift[1] - summary.drift_x) * rates.history
         self._follow_drift()
@@ -130,8 +139,8 @@ class SceneModel:
 
 
 def least_span(frame: Frame) -> float:
-    """Contrast is stretched to fill the range, but from no fewer than 64 camera steps."""
-    return 64 / (255 if frame.dtype == np.uint8 else 65535)
+    """Contrast is stretched to fill the range, but from no fewer than 80 camera steps."""
+    return 80 / (255 if frame.dtype == np.uint8 else 65535)
 
 
 def _unseen(shift: int, cell: int) -> slice:

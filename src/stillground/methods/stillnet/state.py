@@ -44,3 +44,4 @@ class Exposure(NamedTuple):
     scale: float  # the range of levels in use, from black up
     gain: float  # how much brighter the frame is than the background
     noise: float  # the standard deviation of a cell's luma
+    unexplained: float  # the share of cells that differ from the background despite the gain

@@ -1,6 +1,6 @@
 """stillnet as users meet it."""
 
-from dataclasses import astuple, fields
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
 from stillground.methods.stillnet.network import STALE, shipped_weights
 from stillground.methods.stillnet.pixels import enlarge, shrink_frame
-from stillground.methods.stillnet.scene import SceneModel, Summary, least_span
+from stillground.methods.stillnet.scene import SceneModel, least_span
 from stillground.options import number, positive
 from stillground.storage import Arrays, fitting
 from stillground.subtractor import Subtractor
@@ -54,9 +54,7 @@ class StillNet(Subtractor):
 
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
         model = self._model
-        # A view that stays nearly all foreground is another view.
-        lost = model.summary.swamped > min(self.hold, 3.0) and learning_rate != 0
-        if not model.summary.frames or learning_rate == 1 or lost:
+        if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate != 0):
             model.observe(frame, steady=False)
             model.restart()
             np.multiply(frame, np.float32(1 / white_level(frame.dtype)), out=self._picture)
@@ -113,14 +111,14 @@ class StillNet(Subtractor):
         model = self._model
         return {
             **{name: view.copy() for name, view in self._views().items()},
-            "summary": np.array(astuple(model.summary), np.float64),
+            **{name: np.array(value) for name, value in asdict(model.summary).items()},
             "shift": np.array(model.shift, np.int64),
         }
 
     def _import(self, arrays: Arrays) -> None:
         for name, view in self._views().items():
             view[:] = fitting(arrays, name, view.shape)
-        frames, *others = fitting(arrays, "summary", (len(fields(Summary)),)).tolist()
-        self._model.summary = Summary(int(frames), *others)
+        for name, blank in asdict(self._model.summary).items():
+            setattr(self._model.summary, name, type(blank)(fitting(arrays, name, ())))
         down, right = np.clip(fitting(arrays, "shift", (2,)), -1000, 1000)
         self._model.shift = (int(down), int(right))

@@ -136,7 +136,9 @@ def learn(
         pace = 1 - 0.75 * above(motion, 5 * usual + 0.02 * exposure.scale)
         covered = above(near, 0.5) * inside
         age = load(state, st.AGE, at)
-        age = covered * (age + pace * rates.seconds) + (1 - covered) * age * (1 - rates.recent)
+        # The time before an object's first frame, which may be a long gap, is not its own.
+        older = larger(age + pace * rates.seconds * above(age, 5e-4), 1e-3)
+        age = covered * older + (1 - covered) * age * (1 - rates.recent)
         expired = above(age, hold)
         store(state, st.AGE, at, age * (1 - expired) + _TINY)
 
@@ -160,6 +162,6 @@ def learn(
         for feature in range(FEATURES):
             base = black if feature < RED_BLUE else 0.0
             value, mean = load(features, feature, at), load(state, st.MEAN + feature, at)
-            mean += (mean - base) * (gain - 1)
+            mean = smaller(mean + (mean - base) * (gain - 1), larger(mean, 1.0))  # White clips.
             store(state, st.MEAN + feature, at, (mean + (value - mean) * rate) * inside)
             store(state, st.PREVIOUS + feature, at, value)

@@ -61,7 +61,8 @@ class Lane(NamedTuple):
 
     @classmethod
     def draw(cls, rng: Generator, fps: float) -> "Lane":
-        size = log_uniform(rng, 7, 50) if rng.random() < 0.4 else log_uniform(rng, 30, 210)
+        size = log_uniform(rng, 7, 50) if rng.random() < 0.4 else log_uniform(rng, 30, 130)
+        size *= 1.6 if rng.random() < 0.08 else 1
         speed = log_uniform(rng, 0.3, 7) * (size / 50) ** 0.5 * (25 / fps) ** 0.4
         place = rng.uniform(0.05 * SIZE, 0.95 * SIZE, 2).astype(np.float32)
         return cls(place, rng.uniform(0, 2 * np.pi), size, speed)
@@ -78,7 +79,7 @@ class Actor:
         arrival = rng.uniform(-0.05, 1) * frames
         rest = 0.0
         if rests:
-            arrival = rng.uniform(0.05, 0.5) * frames if rng.random() < 0.7 else -1.0
+            arrival = rng.uniform(0.05, 0.5) * frames if rng.random() < 0.8 else -1.0
             rest = rng.uniform(0.05, 1.2 if arrival > 0 else 0.6) * frames
         time = np.arange(frames)
         moving = (time < arrival) | (time >= arrival + rest)
@@ -151,19 +152,19 @@ def _sprite(rng: Generator, photos: Photos, size: float, ground: Floats) -> Floa
     rgba = as_floats(image.resize((width, height), Image.Resampling.BILINEAR))
     rgb = recolour(rng, rgba[..., :3])
     kind = rng.random()
-    if kind < 0.15:  # camouflage
+    if kind < 0.1:  # camouflage
         rgb += (ground - rgb.mean(axis=(0, 1))) * rng.uniform(0.5, 1)
-    elif kind < 0.35:  # dark clothes and cars, which must not pass for shadows
+    elif kind < 0.28:  # dark clothes and cars, which must not pass for shadows
         rgb *= rng.uniform(0.1, 0.5)
-    elif kind < 0.45:
+    elif kind < 0.38:
         rgb += (1 - rgb) * rng.uniform(0.3, 0.8)
-    elif kind < 0.62:  # Only a part, such as the legs, is like the ground.
+    elif kind < 0.55:  # Only a part, such as the legs, is like the ground.
         part = (smooth_field(rng, max(height, width) / 2, height, width) * 8).clip(0, 1)[..., None]
         like = ground * rng.uniform(0.5, 1.3) + (rgb - rgb.mean(axis=(0, 1))) * rng.uniform(
             0.2, 0.7
         )
         rgb += (like - rgb) * part
-    elif kind < 0.69:  # one plain colour
+    elif kind < 0.62:  # one plain colour
         rgb[:] = rng.random(rng.choice([1, 3]))
     sprite = np.pad(premultiplied(np.maximum(rgb, 0), rgba[..., 3]), ((3, 3), (3, 3), (0, 0)))
     blurred: Floats = ndimage.gaussian_filter(sprite, (*rng.uniform(0.1, 0.9, 2), 0))

@@ -49,11 +49,23 @@ class Light:
                 course = 0.4 * wander(rng, frames, log_uniform(rng, 15, 120))
             self._local = shape[..., None] * tint, course * np.float32(log_uniform(rng, 0.15, 1.3))
 
+        # No real scene is quite steady: its light drifts a little, differently in each part.
+        self._drift = None
+        if rng.random() < 0.6:
+            shape = smooth_field(rng, log_uniform(rng, 10, 100))
+            if rng.random() < 0.5:
+                shape = np.tanh(5 * shape)
+            course = wander(rng, frames, log_uniform(rng, 4, 80)) * log_uniform(rng, 0.005, 0.05)
+            self._drift = shape[..., None].repeat(3, axis=2), course
+
         kind = rng.random()
         self._grey_from = 0 if kind < 0.15 else rng.integers(frames) if kind < 0.17 else frames
         self._grey = rng.dirichlet([3, 3, 3]).astype(np.float32)[:, None].repeat(3, axis=1)
 
     def shine(self, canvas: Floats, frame: int) -> Floats:
+        if self._drift:
+            shape, course = self._drift
+            canvas = canvas + (0.8 * canvas + 0.1) * shape * course[frame]
         mixing = np.diag(self._gain[frame])
         if frame >= self._grey_from:
             mixing = mixing @ self._grey

@@ -54,6 +54,6 @@ def loss(verdict: Tensor, targets: Tensor) -> Tensor:
     overlap = (found * cover).sum((1, 2, 3))
     both = (found + cover * weight).sum((1, 2, 3))
     dice = 1 - (2 * overlap + 20) / (both + 20)
-    return (
-        (entropy[:, :STALE] * weight).mean() + 0.3 * entropy[:, STALE].mean() + 0.15 * dice.mean()
-    )
+    each = (entropy[:, :STALE] * weight).mean((1, 2, 3)) + 0.3 * entropy[:, STALE].mean((1, 2))
+    # The root keeps a few hopeless samples from outweighing the many that can be got right.
+    return (each + 0.15 * dice + 0.02).sqrt().mean()

@@ -63,9 +63,9 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
         apart: Floats = np.sqrt(((a - b)[:4] ** 2).mean(axis=0) + ((a - b)[4:] ** 2).sum(axis=0))
         return apart / np.float32(scale)
 
-    black, scale, gain, noise = model.exposure
+    black, scale, gain, noise, _ = model.exposure
     known = model.grid.cells(model.state[st.MEAN : st.MEAN + FEATURES]) * np.float32(gain)
-    known[:4] += black * (1 - gain)
+    known[:4] = np.minimum(known[:4] + black * (1 - gain), 1)
     truth = cells(footage.true_background(shot, frame))
     cover = cells(shot.cover)[:4]
 
@@ -81,6 +81,6 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     # An object that is lost in noise, or already absorbed, shows nothing: insisting on it would
     # teach the network to repeat its last verdict whatever the evidence.
     change = ndimage.uniform_filter((seen - known) * covered, (1, 2, 2))
-    shows = distance(change, np.zeros_like(change)) > 0.02 + 2.5 * noise / scale
+    shows = distance(change, np.zeros_like(change)) > 0.035 + 2.5 * noise / scale
     hidden = covered & (ndimage.uniform_filter(shows.astype(np.float32), 7) < 0.03)
     return np.concatenate([cover, [stale, np.where(hidden, 0.05, 1)]], dtype=np.float32)

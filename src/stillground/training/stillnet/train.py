@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from torch.optim import Optimizer
 
 from stillground.errors import OutputError
 from stillground.files import replacing
@@ -85,13 +86,13 @@ def _play(photos: Path, weights: Weights, seed: tuple[int, int], count: int) -> 
 class _Learner:
     def __init__(self) -> None:
         self.network = TorchNetwork()
-        self._optimisers: tuple[torch.optim.Optimizer, ...] = (
+        self._optimisers: tuple[Optimizer, ...] = (
             torch.optim.Muon(
                 self.network.matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
             ),
             torch.optim.Adam(self.network.biases),
         )
-        self._parts: tuple[torch.nn.Module | torch.optim.Optimizer, ...] = (
+        self._parts: tuple[torch.nn.Module | Optimizer, ...] = (
             self.network,
             *self._optimisers,
         )
