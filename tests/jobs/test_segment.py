@@ -59,3 +59,9 @@ def test_memory_does_not_grow_with_length(walk, tmp_path):
 
     peak(1)  # Compiling takes memory too.
     assert peak(40) < 1.2 * peak(4)
+
+
+def test_footage_that_fades_in_starts_with_an_empty_mask(walk, tmp_path):
+    dark = [(walk[0][0] * level).astype(np.uint8) for level in (0, 0.05, 0.4)]
+    masks = [r.mask for r in stillground.segment(write_pictures(tmp_path, dark + walk[0]))]
+    assert not masks[0].any() and f_measure(masks[-10:], walk[1][-10:]) > 0.9

@@ -38,4 +38,8 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
         model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
         if model.summary.upset:
             model.restart()
+    if model.summary.frames < min(len(glimpses), 5):
+        # The footage fades in, so what follows the first frame says nothing about it.
+        model.features[:] = glimpses[0][1].features
+        model.restart()
     model.state[st.AGE] = 0
