@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from stillground.methods.stillnet.subtractor import StillNet
 
 _HISTORY, _THRESHOLD = 500, 16.0
-_HOLD = 60.0
 
 
 class BackgroundSubtractor:
@@ -25,6 +24,8 @@ class BackgroundSubtractor:
 
     def __init__(self, history: int, varThreshold: float, detectShadows: bool) -> None:
         self.subtractor = cast("StillNet", create("stillnet"))
+        self._usual_hold = self.subtractor.hold
+        self._shadow_value, self._shadow_threshold = 127, 0.5
         # OpenCV's constructor reads values of 0 and under as "the default".
         self.setHistory(history if number("history", history) > 0 else _HISTORY)
         self.setVarThreshold(
@@ -62,7 +63,7 @@ class BackgroundSubtractor:
 
     def setHistory(self, history: int) -> None:
         """Sets `hold` in proportion: 500 is 60 seconds."""
-        self.subtractor.hold = _HOLD * positive("history", history) / _HISTORY
+        self.subtractor.hold = self._usual_hold * positive("history", history) / _HISTORY
         self._history = history
 
     def getVarThreshold(self) -> float:
@@ -80,6 +81,20 @@ class BackgroundSubtractor:
     def setDetectShadows(self, detectShadows: bool) -> None:
         """Changes no mask: shadows are always background."""
         self._shadows = bool(detectShadows)
+
+    def getShadowValue(self) -> int:
+        return self._shadow_value
+
+    def setShadowValue(self, value: int) -> None:
+        """Changes no mask: shadows are always 0."""
+        self._shadow_value = value
+
+    def getShadowThreshold(self) -> float:
+        return self._shadow_threshold
+
+    def setShadowThreshold(self, threshold: float) -> None:
+        """Changes no mask: the network tells shadows from objects."""
+        self._shadow_threshold = threshold
 
 
 def createBackgroundSubtractor(

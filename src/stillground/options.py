@@ -2,9 +2,31 @@
 
 import math
 import re
+from collections.abc import Callable
 from numbers import Integral, Real
+from typing import Any, Generic, TypeVar, cast
 
 from stillground.errors import OptionError
+
+DEFAULT_FPS = 25.0
+
+Value = TypeVar("Value")
+
+
+class Option(Generic[Value]):
+    """An attribute that `check(name, value)` guards whenever it is set."""
+
+    def __init__(self, check: Callable[[str, Any], Value]) -> None:
+        self._check = check
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Value:
+        return cast(Value, self if instance is None else vars(instance)[self._name])
+
+    def __set__(self, instance: object, value: Value) -> None:
+        vars(instance)[self._name] = self._check(self._name, value)
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -22,6 +44,10 @@ def positive(name: str, value: object) -> float:
     if checked <= 0:
         raise OptionError(f"{name} must be above 0, not {value}")
     return checked
+
+
+def frame_rate(name: str, value: object) -> float:
+    return number(name, value, 1e-6, 1e6)
 
 
 def whole(name: str, value: object, low: int) -> int:

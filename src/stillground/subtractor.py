@@ -14,7 +14,7 @@ from stillground import storage
 from stillground.errors import OptionError
 from stillground.files import PathLike
 from stillground.frames import Frame, Layout, Mask, check_size, checked_frame, from_fractions
-from stillground.options import number, positive, whole
+from stillground.options import Option, frame_rate, number, whole
 from stillground.storage import Arrays, Snapshot
 
 
@@ -22,15 +22,16 @@ class Subtractor(ABC):
     """Learns the background of one fixed camera and tells the foreground from it.
 
     Make one with `stillground.create`. A method subclasses this, takes its options as keyword
-    arguments that it keeps in attributes of the same names, and fills in the abstract methods.
+    arguments that it keeps in `Option`s of the same names, and fills in the abstract methods.
     Those get frames that have passed all checks, as contiguous H x W x C arrays.
     """
 
     name: ClassVar[str]
+    fps = Option(frame_rate)
+    threads = Option(lambda name, value: None if value is None else whole(name, value, 1))
 
     def __init__(self, fps: float, threads: int | None) -> None:
-        self.fps = positive("fps", fps)
-        self.threads = None if threads is None else whole("threads", threads, 1)
+        self.fps, self.threads = fps, threads
         self._layout: Layout | None = None
         self._time: float | None = None
         self._lock = threading.RLock()  # Kernels run without the GIL.
@@ -65,6 +66,8 @@ class Subtractor(ABC):
             mask = self._apply(pixels, seconds, None if rate is None or rate < 0 else rate)
             if rate != 0:
                 self._time = self._time + seconds if now is None and self._time is not None else now
+            elif now is not None and self._time is not None:
+                self._time = now  # Frozen time must not count as one long step afterwards.
             return mask
 
     def prime(self, frames: Iterable[tuple[float, Frame]]) -> None:

@@ -102,7 +102,7 @@ def test_footage_that_is_cut_off_is_not_passed_over(command, walk, tmp_path):
     assert "cut off at" in command("segment", path, "-o", tmp_path).err
 
 
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_outputs_that_agree(kind, walk, tmp_path):
     path = write_video(tmp_path / "long.mp4", walk[0] * 80, preset="ultrafast")
     out = tmp_path / "out"
@@ -111,7 +111,7 @@ def test_an_interrupt_leaves_outputs_that_agree(kind, walk, tmp_path):
         [sys.executable, "-m", "stillground", *arguments],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(kind, signal.SIG_DFL),
     ) as process:
         while not (out / "masks" / "000030.png").exists():
             assert process.poll() is None

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -55,4 +56,37 @@ def test_sixteen_bit_grey_keeps_its_depth(suffix, tmp_path):
 def test_what_is_unclear_or_unreadable_is_named(cause, spoil, tmp_path):
     spoil(write_pictures(tmp_path, FRAMES))
     with pytest.raises(InputError, match=cause):
+        read(tmp_path)
+
+
+def test_names_that_are_seconds_sort_as_numbers(tmp_path):
+    for index, frame in enumerate(FRAMES):
+        Image.fromarray(frame).save(tmp_path / f"t{round(9.7 + 0.05 * index, 2)}.png")
+    assert np.array_equal(read(tmp_path), FRAMES)
+
+
+def test_two_cameras_are_not_joined(tmp_path):
+    for camera in (1, 2):
+        write_pictures(tmp_path, FRAMES, f"cam{camera}_{{}}.png")
+    with pytest.raises(InputError, match="more than one series"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
+def test_sixteen_bit_colour_keeps_its_depth(suffix, tmp_path):
+    frame = np.random.default_rng(0).integers(7000, 7200, (20, 30, 3), np.uint16)
+    cv2.imwrite(str(tmp_path / f"1.{suffix}"), frame[..., ::-1])
+    assert np.array_equal(read(tmp_path), [frame])
+
+
+def test_signed_levels_keep_their_order(tmp_path):
+    frame = np.arange(-300, 300, dtype=np.int16).reshape(20, 30)
+    cv2.imwrite(str(tmp_path / "1.tif"), frame)
+    assert np.array_equal(read(tmp_path), [frame.astype(int) + 2**15])
+
+
+def test_a_stack_of_pages_is_not_taken_for_one_frame(tmp_path):
+    first, *others = map(Image.fromarray, FRAMES)
+    first.save(tmp_path / "1.tif", save_all=True, append_images=others)
+    with pytest.raises(InputError, match="several pages"):
         read(tmp_path)

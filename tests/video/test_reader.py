@@ -56,7 +56,9 @@ def test_time_goes_on_where_timestamps_jump_back(walk, tmp_path):
     (tmp_path / "joined.ts").write_bytes(part + part)
     with pytest.warns(FootageWarning):  # The packet counters jump too.
         times = [m.time for m in read(tmp_path / "joined.ts")]
+        later = [m.time for m in read(tmp_path / "joined.ts", 3)]
     assert times == pytest.approx(np.arange(100) / 25, abs=1e-3)
+    assert later == times[75:]
 
 
 @pytest.mark.parametrize("turns", [1, 2, -1])
@@ -137,3 +139,58 @@ def test_a_playlist_opens_nothing(name, text, walk, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match="not a video"):
         read(tmp_path / name)
+
+
+def remux(source, target, skip=0, silence=0, streams=1):
+    """Copy the packets, less the first `skip`, with some seconds of silent sound."""
+    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+        copies = [new.add_stream_from_template(old.streams.video[0]) for _ in range(streams)]
+        sound = new.add_stream("mp2", 44100, layout="mono") if silence else None
+        for packet in [packet for packet in old.demux(video=0) if packet.size][skip:]:
+            for copy in copies:
+                twin = av.Packet(bytes(packet))
+                twin.stream, twin.time_base = copy, packet.time_base
+                twin.pts, twin.dts, twin.duration = packet.pts, packet.dts, packet.duration
+                twin.is_keyframe = packet.is_keyframe
+                new.mux(twin)
+        if sound:
+            frame = av.AudioFrame.from_ndarray(np.zeros((1, 44100 * silence), "i2"), layout="mono")
+            frame.sample_rate, frame.pts = 44100, 0
+            new.mux(sound.encode(frame) + sound.encode(None))
+    return target
+
+
+@pytest.mark.parametrize("name", ["b.mkv", "b.mp4", "b.ts", "b.avi", "b.asf"])
+def test_sound_that_outlasts_the_picture_is_no_cut(name, walk, tmp_path):
+    source = write_video(tmp_path / "a.avi", walk[0], "mpeg4")
+    assert len(read(remux(source, tmp_path / name, silence=4))) == 50
+
+
+def test_h264_copied_into_avi_keeps_its_times(walk, tmp_path):
+    path = remux(write_video(tmp_path / "a.ts", walk[0]), tmp_path / "a.avi")
+    assert [m.time for m in read(path)] == pytest.approx(np.arange(50) / 25, abs=1e-3)
+
+
+def test_a_start_between_keyframes_is_reported(walk, tmp_path):
+    source = write_video(tmp_path / "a.ts", walk[0], g="20", bf="0")
+    with pytest.warns(FootageWarning, match="cannot be decoded before 0.60 s"):
+        assert len(read(remux(source, tmp_path / "b.ts", skip=5))) == 30
+
+
+def test_a_second_video_stream_is_reported(walk_video, tmp_path):
+    with pytest.warns(FootageWarning, match="2 video streams"):
+        assert len(read(remux(walk_video, tmp_path / "b.mkv", streams=2))) == 50
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mkv", "ffv1"), ("a.flv", "flv"), ("a.avi", "mjpeg")]
+)
+def test_a_hole_that_the_container_steps_over_is_reported(name, codec, walk, tmp_path):
+    pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    path = write_video(tmp_path / name, walk[0] * 4, codec, pix_fmt=pix_fmt)
+    data = bytearray(path.read_bytes())
+    third = len(data) // 3
+    data[third : 2 * third] = bytes(third)
+    path.write_bytes(data)
+    with pytest.warns(FootageWarning):
+        assert 50 < len(read(path)) < 200

@@ -10,6 +10,7 @@ from stillground import __version__
 from stillground.cli import demo, evaluate, segment, train
 from stillground.cli.terminal import tell
 from stillground.errors import FootageWarning, OptionError, StillgroundError
+from stillground.jobs.interrupts import handling_stops
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,9 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
 
-    on_kill = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with handling_stops(signal.default_int_handler), warnings.catch_warnings():
             warnings.simplefilter("always", FootageWarning)
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             options = parser.parse_args(arguments)
@@ -47,6 +47,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         tell("error: out of memory")
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, on_kill)
     return 0

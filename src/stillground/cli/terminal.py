@@ -12,7 +12,8 @@ from stillground.methods import DEFAULT, METHODS
 def tell(message: str) -> None:
     """One line on standard error. A file's name cannot break the line or steer the terminal."""
     printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
-    tqdm.write(f"stillground: {printable}", sys.stderr)
+    write = tqdm.write if sys.stderr.isatty() else print  # The first redraws the bar.
+    write(f"stillground: {printable}", file=sys.stderr)
 
 
 def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoReturn]":

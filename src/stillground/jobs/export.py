@@ -1,6 +1,7 @@
 """Write a segmentation's results to a folder."""
 
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import chain
@@ -52,6 +53,10 @@ def export(segmentation: Segmentation, outputs: Outputs, force: bool, done: Sink
     replaced = outputs.files()
     make_room(replaced, force)
     first = next(segmentation)  # Old results stay until the footage has proved readable.
+    every = Outputs.within(outputs.objects.parent, True, True, True)
+    for path in set(every) - set(outputs):
+        if path and path.exists():
+            warnings.warn(f"{path} is from an earlier run, and stays as it was", stacklevel=2)
     stack = ExitStack()
     try:
         with uninterrupted():

@@ -2,25 +2,32 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
+
+# Ctrl-C, a polite kill and a closed terminal.
+_STOPS = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+@contextmanager
+def handling_stops(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Send every request to stop to `handler`, but for those that are ignored, as under nohup."""
+    on_main = threading.current_thread() is threading.main_thread()  # Only it gets signals.
+    kinds = [kind for kind in _STOPS if on_main and signal.getsignal(kind) != signal.SIG_IGN]
+    earlier = {kind: signal.signal(kind, handler) for kind in kinds}
+    try:
+        yield
+    finally:
+        for kind, restored in earlier.items():
+            signal.signal(kind, restored)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C and a polite kill until the block ends."""
-    if threading.current_thread() is not threading.main_thread():
-        yield  # Only the main thread gets signals.
-        return
+    """Hold back any request to stop until the block ends."""
     pending: list[int] = []
-    handlers = {
-        kind: signal.signal(kind, lambda kind, _: pending.append(kind))
-        for kind in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
+    with handling_stops(lambda kind, _: pending.append(kind)):
         yield
-    finally:
-        for kind, handler in handlers.items():
-            signal.signal(kind, handler)
-        if pending:
-            signal.raise_signal(pending[0])
+    if pending:
+        signal.raise_signal(pending[0])

@@ -12,7 +12,7 @@ from stillground.files import PathLike
 from stillground.frames import Frame, Mask
 from stillground.methods import DEFAULT, create
 from stillground.motion.blobs import Blob, find_blobs
-from stillground.options import number, positive
+from stillground.options import frame_rate, number
 from stillground.subtractor import Subtractor
 from stillground.video.source import Source, open_source
 
@@ -96,7 +96,7 @@ def segment(
     if end <= start:
         raise OptionError(f"end ({end:g} s) must come after start ({start:g} s)")
     path = Path(footage)
-    source = open_source(path, None if fps is None else positive("fps", fps))
+    source = open_source(path, None if fps is None else frame_rate("fps", fps))
     return Segmentation(path, source, create(method, fps=source.fps, **options), start, end)
 
 

@@ -15,6 +15,6 @@ class ObjectTable:
 
     def add(self, frame: int, time: float, blobs: list[Blob]) -> None:
         self._writer.writerows(
-            (frame, f"{time:.3f}", *xyxy, f"{x:.2f}", f"{y:.2f}", area)
+            (frame, f"{time:.6f}", *xyxy, f"{x:.2f}", f"{y:.2f}", area)
             for xyxy, (x, y), area in blobs
         )

@@ -1,33 +1,35 @@
 """When a file's frames were taken."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
 
-from stillground.options import parse_time
-from stillground.video.source import DEFAULT_FPS
+from stillground.options import DEFAULT_FPS, parse_time
+
+_MOST_STRAGGLERS = 8  # More frames from the past than this mean that the clock was reset.
 
 
 class Timing(NamedTuple):
     """What a file says of its own time."""
 
     fps: float
-    origin: float | None  # the first timestamp, or None if timestamps cannot be trusted
+    origin: float  # the first timestamp
     duration: float | None
+    raw: bool  # It has no timestamps.
+    shuffled: bool  # Its frames are stamped in the order of decoding.
 
     @classmethod
     def of(cls, container: InputContainer, stream: av.VideoStream) -> "Timing":
-        # A raw stream has no timestamps, and its average rate is a made-up 25.
         raw = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
-        rate = stream.codec_context.framerate if raw else stream.average_rate
+        avi = container.format.name == "avi"
+        # A raw stream's average rate is a made-up 25, and an AVI's is the rate of its ticks.
+        rate = stream.codec_context.framerate if raw else None if avi else stream.average_rate
         fps = float(rate or stream.guessed_rate or DEFAULT_FPS)
         origin = float((stream.start_time or 0) * (stream.time_base or 0))
-        # AVI stamps frames in the order of decoding.
-        shuffled = container.format.name == "avi" and stream.codec_context.has_b_frames
         duration = _stated_duration(container, stream, origin)
-        return cls(fps, None if raw or shuffled else origin, duration)
+        return cls(fps, origin, duration, raw, avi and stream.codec_context.has_b_frames)
 
 
 def _stated_duration(
@@ -39,31 +41,36 @@ def _stated_duration(
         return float(ticks * stream.time_base)
     with suppress(KeyError, ValueError):  # Matroska's tag counts from time zero.
         return parse_time(stream.metadata["DURATION"]) - origin
-    # Sound may outlast the picture, so the container's figure holds only for a lone stream.
-    if container.duration and len(container.streams) == 1:
-        return container.duration / av.time_base - origin
-    return None
+    if not container.duration:
+        return None
+    # Some containers count from time zero and some from their start. The shorter reading is safe.
+    whole = container.duration / av.time_base
+    return whole - origin if whole > origin else whole
 
 
 class Clock:
     """Seconds from the first frame. They rise even where timestamps are missing or jump back."""
 
     def __init__(self, timing: Timing) -> None:
-        self._step, self._origin = 1 / timing.fps, timing.origin
-        self._exact = -self._step
-        self.time = self.end = 0.0  # of the last frame
+        self._timing, self._step = timing, 1 / timing.fps
+        self._origin = None if timing.shuffled else timing.origin
+        self._time = self._trusted = -self._step
+        self._stragglers = 0
 
-    def stamp(self, item: "av.Packet[Any] | av.VideoFrame") -> float | None:
-        if self._origin is None or item.pts is None or item.time_base is None:
-            return None
-        return round(float(item.pts * item.time_base) - self._origin, 6)
-
-    def advance(self, picture: av.VideoFrame) -> None:
-        stamp, following = self.stamp(picture), self._exact + self._step
-        if stamp is not None and self._origin is not None and stamp < self._exact - self._step / 2:
-            self._origin += stamp - following  # The camera's clock was reset.
-            stamp = following
-        self._exact = following if stamp is None else max(stamp, self._exact + 1e-3, 0.0)
-        self.time = round(self._exact, 6)
-        length = float((picture.duration or 0) * (picture.time_base or 0))
-        self.end = self.time + max(length, self._step)
+    def time_of(self, picture: av.VideoFrame) -> float:
+        """Call this once for each frame, in order."""
+        time = self._time + self._step
+        ticks = picture.dts if self._timing.shuffled else picture.pts
+        if ticks is not None and picture.time_base and not self._timing.raw:
+            seconds = float(ticks * picture.time_base)
+            self._origin = seconds if self._origin is None else self._origin
+            stamp = seconds - self._origin
+            if stamp > self._trusted:
+                self._trusted, self._stragglers = stamp, 0
+                time = max(stamp, self._time + min(1e-3, self._step / 2), 0.0)
+            else:
+                self._stragglers += 1
+                if self._stragglers > _MOST_STRAGGLERS:
+                    self._origin, self._trusted = seconds - time, time
+        self._time = time
+        return round(time, 6)

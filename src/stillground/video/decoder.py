@@ -4,40 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import av
-from av.container import InputContainer
 
-from stillground.video.clock import Clock
+from stillground.video.demuxer import Packets
 
-Packets = Iterator["av.Packet[Any] | None"]
-
-_MOST_HELD_PACKETS = 1000
 _MOST_SMEARED_FRAMES = 300  # Some cameras refresh the picture bit by bit and send no keyframe.
-
-
-def packets_from(
-    container: InputContainer, stream: av.VideoStream, start: float, clock: Clock
-) -> Packets:
-    """The packets from the last keyframe before `start` on, then None if reading failed.
-
-    Reading up to there is slower than seeking, but exact in every container.
-    """
-    held: list[av.Packet[Any] | None] = []
-    skipping = start > 0
-    try:
-        for packet in container.demux(stream):
-            if not packet.size:
-                continue
-            time = clock.stamp(packet) if skipping else None
-            skipping = time is not None and time < start
-            if skipping and packet.is_keyframe:
-                held.clear()
-            held.append(packet)
-            if not skipping or len(held) > _MOST_HELD_PACKETS:
-                yield from held
-                held.clear()
-    except av.FFmpegError:
-        held.append(None)
-    yield from held
 
 
 class Decoder:

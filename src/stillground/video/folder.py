@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,13 +13,16 @@ from stillground.frames import Layout
 from stillground.video.pictures import list_pictures, natural_key, read_picture
 from stillground.video.source import Moment, Wanted
 
+_CAMERA = re.compile(r"(?<![a-z])(?:c|ch|channel|cam|camera)[ _-]?([0-9]{1,2})(?![0-9])")
+_FRACTION = re.compile(r"(?<=[0-9]\.)[0-9]+(?=[^0-9]*$)")
+
 
 def numbered_pictures(folder: Path) -> list[Path]:
     """The folder's series of frames, such as `in1.jpg`, `in2.jpg`, without any strays."""
     series = defaultdict(list)
     for path in list_pictures(folder):
         if re.search("[0-9]", path.stem):
-            series[re.sub("[0-9]+", "#", path.stem.casefold())].append(path)
+            series[_series_name(path.stem.casefold())].append(path)
     if not series:
         raise InputError(f"{folder} holds no numbered pictures, such as 0001.png or frame1.jpg")
     frames, *others = sorted(series.values(), key=len, reverse=True)
@@ -36,10 +39,26 @@ def numbered_pictures(folder: Path) -> list[Path]:
             FootageWarning,
             stacklevel=2,
         )
+    key = _order(frames)
+    frames.sort(key=key)
     for one, other in pairwise(frames):
-        if natural_key(one.stem) == natural_key(other.stem):
+        if key(one) == key(other):
             raise InputError(f"{folder}: {one.name} and {other.name} have the same number")
     return frames
+
+
+def _series_name(stem: str) -> tuple[str, ...]:
+    """A name without its numbers, but for a camera's: `cam1_0007` and `cam2_0007` differ."""
+    several = len(re.findall("[0-9]+", stem)) > 1
+    return re.sub("[0-9]+", "#", stem), *(_CAMERA.findall(stem) if several else ())
+
+
+def _order(frames: list[Path]) -> Callable[[Path], list[str | int]]:
+    """Natural order, unless the names are seconds: 1.25 comes before 1.5."""
+    fractions = [digits for path in frames for digits in _FRACTION.findall(path.stem)]
+    if any(digits[1:].endswith("0") for digits in fractions):  # a counter, or padded already
+        return lambda path: natural_key(path.stem)
+    return lambda path: natural_key(_FRACTION.sub(lambda m: m[0].ljust(20, "0"), path.stem))
 
 
 class PictureFolder:

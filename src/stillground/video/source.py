@@ -7,8 +7,7 @@ from typing import NamedTuple, Protocol
 
 from stillground.errors import InputError
 from stillground.frames import Frame
-
-DEFAULT_FPS = 25.0
+from stillground.options import DEFAULT_FPS
 
 
 class Moment(NamedTuple):

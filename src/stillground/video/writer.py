@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace
 
+from stillground.errors import OutputError
 from stillground.frames import Frame
 
 _TICK = Fraction(1, 90_000)
@@ -17,7 +18,7 @@ class VideoWriter:
     """`lossless` is grey FFV1, for Matroska. `browser` is H.264 that any browser plays, for MP4."""
 
     def __init__(self, path: Path, fps: float, kind: Literal["lossless", "browser"]) -> None:
-        self._lossless = kind == "lossless"
+        self._path, self._lossless = path, kind == "lossless"
         options = {} if self._lossless else {"movflags": "+faststart"}
         self._container = av.open(f"file:{path.absolute()}", "w", container_options=options)
         rate = Fraction(fps).limit_denominator(10_000) or Fraction(1, 10_000)
@@ -44,7 +45,13 @@ class VideoWriter:
         picture = av.VideoFrame.from_ndarray(frame, "gray" if self._lossless else "rgb24")
         self._ticks = max(self._ticks + 1, round((time - self._start) / _TICK))
         picture.pts, picture.time_base = self._ticks, _TICK
-        self._container.mux(self._stream.encode(picture))
+        self._encode(picture)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        try:
+            self._container.mux(self._stream.encode(picture))
+        except av.FFmpegError as error:
+            raise OutputError(f"cannot write {self._path}: {error.strerror}") from error
 
     def __enter__(self) -> Self:
         return self
@@ -52,4 +59,4 @@ class VideoWriter:
     def __exit__(self, *_: object) -> None:
         with self._container:
             if self._start is not None:
-                self._container.mux(self._stream.encode(None))
+                self._encode(None)

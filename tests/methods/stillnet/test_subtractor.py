@@ -142,3 +142,11 @@ def test_a_saved_scene_outlives_the_weights(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(module, "shipped_weights", lambda: weights)
     assert f_measure(run(stillground.load(tmp_path / "yard"), frames[30:]), truth[30:]) > 0.9
+
+
+def test_frozen_time_does_not_count_towards_hold():
+    frames, truth = scene([None] * 20 + [60] * 80)
+    subtractor = stillground.create(hold=1)
+    for index, frame in enumerate(frames):
+        mask = subtractor.apply(frame, 0 if 25 < index < 95 else None, time=index / 25)
+    assert f_measure([mask], truth[-1:]) > 0.9

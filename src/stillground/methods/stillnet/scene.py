@@ -35,11 +35,9 @@ class Summary:
 class SceneModel:
     """The statistics of one scene, and the working memory to judge a frame against them."""
 
-    def __init__(
-        self, height: int, width: int, quarter: int, weights: Weights, threads: int = 1
-    ) -> None:
+    def __init__(self, height: int, width: int, quarter: int, weights: Weights) -> None:
         self.quarter = quarter
-        self.threads = threads
+        self.threads = 1
         self.grid = Grid.over(height, width, quarter)
         self.network = Network(weights, self.grid)
         self.features = self.grid.planes(FEATURES)

@@ -15,7 +15,7 @@ from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
 from stillground.methods.stillnet.network import STALE, shipped_weights
 from stillground.methods.stillnet.pixels import enlarge, shrink_frame
 from stillground.methods.stillnet.scene import SceneModel, least_span
-from stillground.options import number, positive
+from stillground.options import DEFAULT_FPS, Option, number, positive
 from stillground.storage import Arrays, fitting
 from stillground.subtractor import Subtractor
 
@@ -33,27 +33,29 @@ class StillNet(Subtractor):
     """
 
     name = "stillnet"
+    sensitivity = Option(partial(number, low=0, high=1))
+    hold = Option(positive)
 
     def __init__(
         self,
         *,
-        fps: float = 25.0,
+        fps: float = DEFAULT_FPS,
         sensitivity: float = 0.5,
         hold: float = 60.0,
         threads: int | None = None,
     ) -> None:
         super().__init__(fps, threads)
-        self.sensitivity = number("sensitivity", sensitivity, 0, 1)
-        self.hold = positive("hold", hold)
+        self.sensitivity, self.hold = sensitivity, hold
+        self._usual_threads = min(usable_cores(), 4)
 
     def _allocate(self, height: int, width: int, channels: int) -> None:
-        threads = self.threads or min(usable_cores(), 4)
         quarter = quarter_size(height, width)
-        self._model = SceneModel(height, width, quarter, shipped_weights(), threads)
+        self._model = SceneModel(height, width, quarter, shipped_weights())
         self._picture = np.zeros((height, width, channels), np.float32)
 
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
         model = self._model
+        model.threads = self.threads or self._usual_threads
         if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate != 0):
             model.observe(frame, steady=False)
             model.restart()
