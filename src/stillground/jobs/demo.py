@@ -10,8 +10,7 @@ from stillground.demo.night import FPS, night_scene
 from stillground.evaluation.metrics import Counts
 from stillground.files import make_room
 from stillground.methods import create
-from stillground.video.pictures import write_png
-from stillground.video.writer import VideoWriter
+from stillground.video.writer import VideoWriter, write_png
 
 _PICTURED_FRAME = 122
 

@@ -14,8 +14,7 @@ from stillground.jobs.interrupts import uninterrupted
 from stillground.jobs.segment import Result, Segmentation
 from stillground.report.objects import ObjectTable
 from stillground.report.overlay import Overlay
-from stillground.video.pictures import write_png
-from stillground.video.writer import VideoWriter
+from stillground.video.writer import VideoWriter, write_png
 
 Sink = Callable[[Result], None]
 

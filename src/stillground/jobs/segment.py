@@ -10,6 +10,7 @@ from typing import Any
 from stillground.errors import InputError, OptionError
 from stillground.files import PathLike
 from stillground.frames import Frame, Mask
+from stillground.jobs.prefetch import prefetched
 from stillground.methods import DEFAULT, create
 from stillground.motion.blobs import Blob, find_blobs
 from stillground.options import frame_rate, number
@@ -61,7 +62,8 @@ class Segmentation(Iterator[Result]):
     def _run(self, source: Source, end: float) -> Generator[Result, None, None]:
         self.subtractor.prime(_look_ahead(source, self.start))
         count = 0
-        for count, (time, frame, damaged) in enumerate(source.read(self.start, end), 1):
+        moments = prefetched(source.read(self.start, end))
+        for count, (time, frame, damaged) in enumerate(moments, 1):
             mask = self.subtractor.apply(frame, 0 if damaged else None, time=time)
             yield Result(count, time, frame, mask, damaged)
         if not count:

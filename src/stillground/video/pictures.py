@@ -1,7 +1,6 @@
-"""Picture files and folders of them."""
+"""Read picture files and folders of them."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,6 @@ from PIL import ExifTags, Image, ImageOps
 from PIL.ImageFile import ImageFile
 
 from stillground.errors import InputError
-from stillground.files import replacing
 from stillground.frames import Frame, check_size, checked_frame
 
 SUFFIXES = {f".{kind}" for kind in "avif bmp gif jp2 jpeg jpg pgm png ppm tif tiff webp".split()}  # noqa: SIM905
@@ -80,10 +78,3 @@ def _has_deep_colour(file: ImageFile) -> bool:
         return 16 in file.getexif().get(ExifTags.Base.BitsPerSample, ())
     tile = file.tile[0]
     return ";16" in str(tile.args) or (isinstance(tile.args, tuple) and tile.args[-1] > 255)
-
-
-def write_png(path: Path, picture: Frame) -> None:
-    # Run-length matching is both the fastest and the smallest for masks.
-    strategy = zlib.Z_RLE if picture.ndim == 2 else zlib.Z_DEFAULT_STRATEGY
-    with replacing(path, durable=False) as file:
-        Image.fromarray(picture).save(file, "PNG", compress_type=strategy)
