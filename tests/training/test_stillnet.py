@@ -1,10 +1,10 @@
+import string
+
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import crossing, f_measure, run, scene, texture
+from scenes import texture
 
-import stillground
-from stillground.methods.stillnet import subtractor
 from stillground.methods.stillnet.grid import Grid
 from stillground.methods.stillnet.network import Network, shipped_weights
 
@@ -12,7 +12,8 @@ torch = pytest.importorskip("torch")
 
 from stillground import OutputError  # noqa: E402
 from stillground.training.photos import Photos  # noqa: E402
-from stillground.training.stillnet.model import TorchNetwork  # noqa: E402
+from stillground.training.stillnet.course import ORDINARY  # noqa: E402
+from stillground.training.stillnet.model import TorchNetwork, loss  # noqa: E402
 from stillground.training.stillnet.samples import FULL, collect  # noqa: E402
 from stillground.training.stillnet.train import Recipe, train  # noqa: E402
 
@@ -49,7 +50,7 @@ def test_the_kernels_compute_what_pytorch_does(size):
 
 
 def test_labels_line_up_with_the_evidence(photos):
-    samples = collect(Photos(photos), shipped_weights(), (0,), 500)
+    samples = collect(Photos(photos), ORDINARY, shipped_weights(), (0,), 500)
     cover = samples.targets[..., :4].mean(axis=-1) / FULL
     distance = samples.evidence[..., 6] / FULL
     assert 0.01 < cover.mean() < 0.4
@@ -76,8 +77,8 @@ def test_a_seed_gives_one_set_of_weights(command, photos, tmp_path):
     assert command("train", "stillnet", photos, "-o", tmp_path / "a").failed_with("--force")
 
 
-def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path, monkeypatch):
-    recipe = Recipe(seed=0, rounds=4, samples=200)
+def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path):
+    recipe = Recipe(seed=0, rounds=4, samples=500)
     rounds = train(photos / "images", tmp_path, recipe)
     next(rounds)
     rounds.close()
@@ -86,10 +87,14 @@ def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path,
     assert [number for number, _ in train(photos / "images", tmp_path, recipe)] == [2, 3, 4]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["photos.txt", "weights.npz"]
 
-    learned = weights_in(tmp_path)
-    monkeypatch.setattr(subtractor, "shipped_weights", lambda: learned)
-    frames, truth = scene(crossing(width=320, after=10), 240, 320)
-    assert f_measure(run(stillground.create(), frames), truth) > 0.7
+    unseen = collect(Photos(photos), ORDINARY, shipped_weights(), (1,), 400)
+    evidence, targets = (torch.from_numpy(part).permute(0, 3, 1, 2) / FULL for part in unseen)
+    network = TorchNetwork()
+    untrained = loss(network(evidence), targets)
+    for name, array in weights_in(tmp_path).items():
+        group = network.matrices if name.startswith("weight") else network.biases
+        group[int(name.lstrip(string.ascii_lowercase))].data = torch.from_numpy(array)
+    assert loss(network(evidence), targets) < 0.85 * untrained
 
 
 def test_a_folder_without_photos_is_named(command, tmp_path):

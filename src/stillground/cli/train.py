@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("photos", type=Path, metavar="PHOTOS", help="photos, or images/ with objects/ beside it")
     add("-o", "--output", type=Path, default="stillnet-weights", metavar="DIR", help="%(default)s")
     add("--seed", type=int, default=0, help="(default: %(default)s)")
-    add("--rounds", type=int, default=600, help="of playing and learning (default: %(default)s)")
+    add("--rounds", type=int, default=800, help="of playing and learning (default: %(default)s)")
     add("--samples", type=int, default=1000, help="new in each round (default: %(default)s)")
     add_force(parser)
 

@@ -7,6 +7,7 @@ from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
 from stillground.methods.stillnet.state import Exposure
 
 PLANES = 32
+DISTANCE = 6  # the plane of all six features' change, against their deviations
 # From here on, the planes rest on the last few frames. A frozen model has no such memory.
 SHORT_TERM = 27
 PAST_VERDICTS = [25, 26, 27, 31]  # the planes that the network's own output shaped

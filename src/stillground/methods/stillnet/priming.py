@@ -33,8 +33,7 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[-1][1].features
     for index in range(len(glimpses) - 1, 0, -1):
         model.features[:] = glimpses[index][1].features
-        model.weigh()
-        model.network.run()
+        model.judge()
         model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
         if model.summary.upset:
             model.restart()

@@ -14,6 +14,7 @@ from stillground.methods.stillnet.pixels import shrink_frame
 from stillground.methods.stillnet.shake import ShakeMeter
 from stillground.methods.stillnet.state import Exposure
 from stillground.methods.stillnet.update import Rates, learn, remember_verdict
+from stillground.methods.stillnet.veto import apply_ceiling, find_ceiling
 
 _SURE = 20.0  # a logit that no sensitivity overturns
 
@@ -44,6 +45,7 @@ class SceneModel:
         self.state = self.grid.planes(st.PLANES)
         self.grid.cells(self.state[st.INSIDE])[:] = 1
         self.summary = Summary()
+        self._ceiling = self.grid.planes(1)
         self._shake = ShakeMeter(self.grid)
         # These describe the frame in hand only.
         self.shift = (0, 0)
@@ -90,6 +92,13 @@ class SceneModel:
         gather_evidence(
             self.features, self.state, self.grid, self.exposure, float(remember), evidence
         )
+
+    def judge(self, remember: bool = True) -> None:
+        """Give the verdict on the frame in hand. Training omits the veto, to learn from guesses."""
+        self.weigh(remember)
+        find_ceiling(self.network.evidence, self.state, self.grid, self._ceiling)
+        self.network.run()
+        apply_ceiling(self.network.verdict, self.grid, self._ceiling)
 
     def learn(self, seconds: float, hold: float, learning_rate: float | None = None) -> None:
         """Learn from the frame in hand, once the network has judged it."""

@@ -62,8 +62,7 @@ class StillNet(Subtractor):
             np.multiply(frame, np.float32(1 / white_level(frame.dtype)), out=self._picture)
         else:
             model.observe(frame)
-            model.weigh(remember=learning_rate != 0)
-            model.network.run()
+            model.judge(remember=learning_rate != 0)
             if learning_rate != 0:
                 # As in MOG2, a high rate also takes in stopped objects sooner.
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold

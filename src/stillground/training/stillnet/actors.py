@@ -17,6 +17,7 @@ from stillground.training.stillnet.chance import (
     smooth_field,
     wander,
 )
+from stillground.training.stillnet.course import Course
 from stillground.training.stillnet.paint import paint_sprite, premultiplied
 
 _NO_SHADE = np.zeros(0, np.float32)
@@ -60,9 +61,9 @@ class Lane(NamedTuple):
     speed: float
 
     @classmethod
-    def draw(cls, rng: Generator, fps: float) -> "Lane":
+    def draw(cls, rng: Generator, fps: float, course: Course) -> "Lane":
         size = log_uniform(rng, 7, 50) if rng.random() < 0.4 else log_uniform(rng, 30, 130)
-        size *= 1.6 if rng.random() < 0.08 else 1
+        size *= course.close_up_zoom if rng.random() < course.close_up else 1
         speed = log_uniform(rng, 0.3, 7) * (size / 50) ** 0.5 * (25 / fps) ** 0.4
         place = rng.uniform(0.05 * SIZE, 0.95 * SIZE, 2).astype(np.float32)
         return cls(place, rng.uniform(0, 2 * np.pi), size, speed)
@@ -120,13 +121,15 @@ class Actor:
         paint_sprite(canvas, cover, self._shadows[sun.softness], foot, shape, sway, sun.shade)
 
 
-def cast(rng: Generator, photos: Photos, frames: int, fps: float, ground: Floats) -> list[Actor]:
+def cast(
+    rng: Generator, photos: Photos, frames: int, fps: float, ground: Floats, course: Course
+) -> list[Actor]:
     """No one, a few passers-by, or busy traffic. `ground` is the scene's mean colour."""
     kind = rng.random()
     if kind < 0.06:
         return []
     if kind < 0.25:
-        lanes = [Lane.draw(rng, fps) for _ in range(rng.integers(1, 3))]
+        lanes = [Lane.draw(rng, fps, course) for _ in range(rng.integers(1, 3))]
         return [
             Actor(rng, photos, frames, lane, ground, rests=rng.random() < 0.05)
             for lane in lanes
@@ -135,7 +138,7 @@ def cast(rng: Generator, photos: Photos, frames: int, fps: float, ground: Floats
             )
         ]
     return [
-        Actor(rng, photos, frames, Lane.draw(rng, fps), ground, rests=rng.random() < 0.45)
+        Actor(rng, photos, frames, Lane.draw(rng, fps, course), ground, rests=rng.random() < 0.45)
         for _ in range(rng.integers(1, 4 + frames // 60))
     ]
 

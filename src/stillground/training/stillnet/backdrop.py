@@ -14,6 +14,7 @@ from stillground.training.stillnet.chance import (
     smooth_field,
     wander,
 )
+from stillground.training.stillnet.course import Course
 from stillground.training.stillnet.paint import paint_layer, premultiplied
 
 _MARGIN = 20  # room for wind and shake
@@ -48,7 +49,7 @@ class Swell:
 
 
 class Backdrop:
-    def __init__(self, rng: Generator, photos: Photos, frames: int) -> None:
+    def __init__(self, rng: Generator, photos: Photos, frames: int, course: Course) -> None:
         rgb = recolour(rng, as_floats(photos.patch(rng, _FULL, _FULL, log_uniform(rng, 0.35, 1.6))))
         if rng.random() < 0.3:  # a road, wall or floor
             plain = recolour(rng, as_floats(photos.patch(rng, _FULL, _FULL, 12)))
@@ -64,13 +65,13 @@ class Backdrop:
         if rng.random() < 0.2:
             where = self._stir(region(rng, 4))
             self._ripples = where, Swell(rng, frames, 2, log_uniform(rng, 0.3, 4), (6, 60))
-        if rng.random() < 0.33:
+        if rng.random() < course.foliage:
             where = region(rng, rng.uniform(2, 8), _FULL)
             if rng.random() < 0.4:  # Against the sky, every leaf that stirs is a stark change.
                 sky = rng.uniform(0.7, 1) * (1 + rng.uniform(0, 0.15) * np.array([-1, 0, 1]))
                 rgb += (sky - rgb) * (where * region(rng, 20, _FULL))[..., None]
             self._stir(where[_VIEW])
-            wind = Swell(rng, frames, 2, log_uniform(rng, 0.7, 10), (20, 140))
+            wind = Swell(rng, frames, 2, course.wind * log_uniform(rng, 0.7, 10), (20, 140))
             self._leaves = _foliage(rng, photos, where), wind
         if rng.random() < 0.15:  # water, or dappled shade
             where = self._stir(region(rng, 6))

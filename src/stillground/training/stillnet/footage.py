@@ -12,6 +12,7 @@ from stillground.training.photos import Photos
 from stillground.training.stillnet.actors import Sun, cast
 from stillground.training.stillnet.backdrop import Backdrop
 from stillground.training.stillnet.chance import SIZE, Floats, log_uniform, smooth_field, wander
+from stillground.training.stillnet.course import Course
 from stillground.training.stillnet.light import Light
 from stillground.training.stillnet.paint import paint_streaks
 from stillground.training.stillnet.sensor import Sensor
@@ -30,16 +31,16 @@ class Shot(NamedTuple):
 class Footage:
     """One random scene, to be played once."""
 
-    def __init__(self, rng: Generator, photos: Photos) -> None:
+    def __init__(self, rng: Generator, photos: Photos, course: Course) -> None:
         self._rng = rng
         self.frames = frames = int(log_uniform(rng, 50, 320))
         self.fps = float(rng.choice([2, 4, 8, 12, 15, 25, 25, 30, 60]))
-        self._backdrops = [Backdrop(rng, photos, frames)]
+        self._backdrops = [Backdrop(rng, photos, frames, course)]
         self._cut = frames
-        if rng.random() < 0.025:  # The camera is turned.
+        if rng.random() < course.turned_camera:
             self._cut = int(rng.integers(1, frames))
-            self._backdrops.append(Backdrop(rng, photos, frames))
-        self._actors = cast(rng, photos, frames, self.fps, self._backdrops[0].colour)
+            self._backdrops.append(Backdrop(rng, photos, frames, course))
+        self._actors = cast(rng, photos, frames, self.fps, self._backdrops[0].colour, course)
         kinds = ((Sun.draw, 0.55), (Sun.indoors, 0.25))
         self._suns = [make(rng) for make, chance in kinds if rng.random() < chance]
         self._posts = None
@@ -57,7 +58,7 @@ class Footage:
             for axis, size in enumerate(sizes):
                 self._shake[:, axis] = wander(rng, frames, period) * gusts * size
         self._shutter = rng.uniform(0, 0.5)
-        self._drops = int(log_uniform(rng, 3, 200)) if rng.random() < 0.07 else 0
+        self._drops = int(log_uniform(rng, 3, 200)) if rng.random() < course.rain else 0
         self._streak = (rng.normal(0, 0.2), int(log_uniform(rng, 2, 30)))
 
     def __iter__(self) -> Iterator[Shot]:

@@ -13,6 +13,7 @@ from stillground.methods.stillnet.network import Weights
 from stillground.methods.stillnet.scene import SceneModel
 from stillground.training.photos import Photos
 from stillground.training.stillnet.chance import SIZE, Floats
+from stillground.training.stillnet.course import Course
 from stillground.training.stillnet.footage import Footage, Shot
 
 QUARTER = 2
@@ -28,12 +29,14 @@ class Samples(NamedTuple):
     targets: NDArray[np.int8]  # each quarter's cover, staleness, and the cell's weight
 
 
-def collect(photos: Photos, weights: Weights, seed: tuple[int, ...], count: int) -> Samples:
+def collect(
+    photos: Photos, course: Course, weights: Weights, seed: tuple[int, ...], count: int
+) -> Samples:
     rng = np.random.default_rng(seed)
     evidence: list[NDArray[np.int8]] = []
     targets: list[NDArray[np.int8]] = []
     while len(evidence) < count:
-        footage = Footage(rng, photos)
+        footage = Footage(rng, photos, course)
         model = SceneModel(SIZE, SIZE, QUARTER, weights)
         for frame, shot in enumerate(footage):
             model.observe(shot.frame)

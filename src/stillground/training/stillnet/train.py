@@ -2,22 +2,24 @@
 
 import multiprocessing
 import signal
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
-from torch.optim import Optimizer
 
 from stillground.errors import OutputError
 from stillground.files import replacing
 from stillground.methods.stillnet import evidence
 from stillground.methods.stillnet.network import Weights
 from stillground.training.photos import Photos, photo_paths
+from stillground.training.stillnet.course import Course, syllabus
 from stillground.training.stillnet.model import TorchNetwork, loss
 from stillground.training.stillnet.samples import FULL, Samples, collect
 
@@ -26,7 +28,6 @@ PRODUCTS = WEIGHTS, PHOTO_LIST = "weights.npz", "photos.txt"
 _BATCH = 32
 _REUSE = 5  # how often a sample is drawn, on average
 _REMEMBERED_ROUNDS = 50
-_PEAK_RATE = 4e-3
 _PHANTOM_SHARE = 0.15  # of samples also remember another sample's objects
 _FROZEN_SHARE = 0.15  # of samples lose their short-term planes, as under `learning_rate=0`
 
@@ -46,27 +47,46 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
     output.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # Sums then come in one order, so a seed gives one result.
     torch.manual_seed(recipe.seed)
-    learner = _Learner()
+    network = TorchNetwork()
     checkpoint = output / "checkpoint.pt"
     run = [*recipe, *names]
-    first = learner.resume(checkpoint, run) if checkpoint.exists() else 0
-    memory: list[Samples] = []
+    graduates: list[dict[str, torch.Tensor]]
+    saved_run, done, weights, momentum, graduates = (
+        torch.load(checkpoint, weights_only=True)
+        if checkpoint.exists()
+        else (run, 0, network.state_dict(), [], [])
+    )
+    if saved_run != run:
+        raise OutputError(f"{checkpoint} is from a run with other photos or options")
+    network.load_state_dict(weights)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_player) as player:
 
-        def play(number: int) -> Future[Samples]:
+        def play(course: Course, number: int) -> Future[Samples]:
             seed = (recipe.seed, number)
-            return player.submit(_play, photos, learner.network.export(), seed, recipe.samples)
+            return player.submit(_play, photos, course, network.export(), seed, recipe.samples)
 
-        coming = play(first)
-        for number in range(first, recipe.rounds):
-            memory = [*memory[1 - _REMEMBERED_ROUNDS :], coming.result()]
-            if number + 1 < recipe.rounds:
-                coming = play(number + 1)
-            mean_loss = learner.learn(memory, recipe, number)
-            learner.save(checkpoint, run, number + 1)
-            yield number + 1, mean_loss
+        for course, rounds in syllabus(recipe.rounds):
+            if done >= rounds.stop:
+                continue
+            learner = _Learner(network, recipe, course, rounds)
+            if done > rounds.start:
+                learner.restore(momentum)
+            coming = play(course, done)
+            while done < rounds.stop:
+                samples = coming.result()
+                if done + 1 < rounds.stop:
+                    coming = play(course, done + 1)
+                mean_loss = learner.learn(samples, done)
+                done, momentum = done + 1, learner.momentum()
+                if done == rounds.stop:
+                    graduates.append(deepcopy(network.state_dict()))
+                with replacing(checkpoint) as file:
+                    torch.save([run, done, network.state_dict(), momentum, graduates], file)
+                yield done, mean_loss
+    # Each course leaves a bias of its own. The mean of their weights has less of either.
+    network.load_state_dict({k: sum(g[k] for g in graduates) / len(graduates) for k in weights})
     with replacing(output / WEIGHTS) as file:
-        np.savez(file, allow_pickle=False, **learner.network.export())
+        np.savez(file, allow_pickle=False, **network.export())
     (output / PHOTO_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
     checkpoint.unlink()
 
@@ -79,56 +99,56 @@ def _start_player() -> None:
 _photos = cache(Photos)
 
 
-def _play(photos: Path, weights: Weights, seed: tuple[int, int], count: int) -> Samples:
-    return collect(_photos(photos), weights, seed, count)
+def _play(
+    photos: Path, course: Course, weights: Weights, seed: tuple[int, int], count: int
+) -> Samples:
+    return collect(_photos(photos), course, weights, seed, count)
 
 
 class _Learner:
-    def __init__(self) -> None:
-        self.network = TorchNetwork()
-        self._optimisers: tuple[Optimizer, ...] = (
-            torch.optim.Muon(
-                self.network.matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.Adam(self.network.biases),
-        )
-        self._parts: tuple[torch.nn.Module | Optimizer, ...] = (
-            self.network,
-            *self._optimisers,
+    """Takes the network through one course."""
+
+    def __init__(
+        self, network: TorchNetwork, recipe: Recipe, course: Course, rounds: range
+    ) -> None:
+        self._network, self._recipe, self._course, self._rounds = network, recipe, course, rounds
+        self._memory: deque[Samples] = deque(maxlen=_REMEMBERED_ROUNDS)
+        self._optimisers: tuple[torch.optim.Optimizer, ...] = (
+            torch.optim.Muon(network.matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam(network.biases),
         )
 
-    def learn(self, memory: list[Samples], recipe: Recipe, number: int) -> float:
+    def learn(self, samples: Samples, number: int) -> float:
+        memory, recipe, index = self._memory, self._recipe, self._rounds.index(number)
+        memory.append(samples)
         rng = np.random.default_rng((recipe.seed, number, 1))
         steps = -(-recipe.samples * _REUSE // _BATCH)
         total = 0.0
         for step in range(steps):
-            done = (number + step / steps) / recipe.rounds
-            rate = _PEAK_RATE * min(1, (number * steps + step + 1) / 50, (1 - done) / 0.7)
+            done = (index + step / steps) / len(self._rounds)
+            rate = self._course.peak_rate * min(
+                1, (index * steps + step + 1) / 50, (1 - done) / 0.7
+            )
             picks = rng.integers((len(memory), recipe.samples), size=(_BATCH, 2))
-            planes = np.array([memory[batch].evidence[index] for batch, index in picks])
-            targets = np.array([memory[batch].targets[index] for batch, index in picks])
+            planes = np.array([memory[batch].evidence[i] for batch, i in picks])
+            targets = np.array([memory[batch].targets[i] for batch, i in picks])
             _mislead(planes, rng)
-            error = loss(self.network(_tensor(planes)), _tensor(targets))
-            self.network.zero_grad()
+            error = loss(self._network(_tensor(planes)), _tensor(targets))
+            self._network.zero_grad()
             torch.autograd.backward(error)
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = rate
                 optimiser.step()
             total += error.item()
         return total / steps
 
-    def save(self, checkpoint: Path, run: list[object], rounds: int) -> None:
-        with replacing(checkpoint) as file:
-            torch.save([run, rounds, [part.state_dict() for part in self._parts]], file)
+    def momentum(self) -> list[dict[str, Any]]:
+        return [optimiser.state_dict() for optimiser in self._optimisers]
 
-    def resume(self, checkpoint: Path, run: list[object]) -> int:
-        saved_run, rounds, states = torch.load(checkpoint, weights_only=True)
-        if saved_run != run:
-            raise OutputError(f"{checkpoint} is from a run with other photos or options")
-        for part, state in zip(self._parts, states, strict=True):
-            part.load_state_dict(state)
-        return int(rounds)
+    def restore(self, momentum: list[dict[str, Any]]) -> None:
+        for optimiser, state in zip(self._optimisers, momentum, strict=True):
+            optimiser.load_state_dict(state)
 
 
 def _mislead(planes: np.ndarray, rng: np.random.Generator) -> None:
