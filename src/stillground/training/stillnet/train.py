@@ -50,12 +50,10 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
     network = TorchNetwork()
     checkpoint = output / "checkpoint.pt"
     run = [*recipe, *names]
-    graduates: list[dict[str, torch.Tensor]]
-    saved_run, done, weights, momentum, graduates = (
-        torch.load(checkpoint, weights_only=True)
-        if checkpoint.exists()
-        else (run, 0, network.state_dict(), [], [])
-    )
+    saved: list[Any] = [run, 0, network.state_dict(), [], []]
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, weights_only=True)
+    saved_run, done, weights, momentum, graduates = saved
     if saved_run != run:
         raise OutputError(f"{checkpoint} is from a run with other photos or options")
     network.load_state_dict(weights)
