@@ -7,7 +7,7 @@ from stillground.methods.stillnet.evidence import DISTANCE
 from stillground.methods.stillnet.grid import Grid, Planes
 from stillground.methods.stillnet.network import STALE
 
-_UNCHANGED = 0.1  # Noise alone gives about 0.15, so faint objects are not touched.
+_UNCHANGED = 0.1  # less than sensor noise gives, so faint objects in noise are not touched
 
 
 @kernel
