@@ -8,6 +8,7 @@ from stillground.methods.stillnet.grid import Grid, Planes
 from stillground.methods.stillnet.state import Exposure
 
 _SAMPLES_ACROSS = 16
+_KNOWN, _VARIANCE, _RESIDUE, _RATIO, _SEEN = range(5)  # the rows of the samples
 
 
 def measure_exposure(
@@ -16,9 +17,7 @@ def measure_exposure(
     """Judge a frame from a lattice of cells. `black` is the previous frame's."""
     samples = np.empty((5, _SAMPLES_ACROSS**2), np.float32)
     voters = _sample(features, state, grid, black, samples)
-    unsorted = samples.copy()
-    samples.sort()
-    level, variance, residue, ratio, _ = samples
+    level, variance, residue, ratio = np.sort(samples[:_SEEN])
     count = len(level)
 
     gain = ratio.item(voters // 2)
@@ -32,7 +31,7 @@ def measure_exposure(
     low, high = (black + gain * (level.item(index) - black) for index in (2, count - 3))
     noise = residue.item(count // 2) / 0.6745
     span = max(high - low, least_span, 8 * noise, 8 * variance.item(count // 2) ** 0.5)
-    unexplained = _unexplained(unsorted, black, gain, noise, 0.02 * span)
+    unexplained = _unexplained(samples, black, gain, noise, 0.02 * span)
     black = max(0.0, low - 2 * span)
     return Exposure(black, max(high - black, span), gain, noise, unexplained)
 
@@ -41,9 +40,9 @@ def measure_exposure(
 def _unexplained(samples: Planes, black: float, gain: float, noise: float, slack: float) -> float:
     count = 0
     for i in range(samples.shape[1]):
-        change = samples[4, i] - black - gain * (samples[0, i] - black)
-        count += abs(change) > 3 * max(noise, samples[1, i] ** 0.5) + slack
-    return count / len(samples[0])
+        change = samples[_SEEN, i] - black - gain * (samples[_KNOWN, i] - black)
+        count += abs(change) > 3 * max(noise, samples[_VARIANCE, i] ** 0.5) + slack
+    return count / len(samples[_SEEN])
 
 
 @kernel
@@ -62,13 +61,14 @@ def _sample(features: Planes, state: Planes, grid: Grid, black: float, samples: 
                 known += state[st.MEAN + part, at] / 4
                 change = (features[part, at] - state[st.MEAN + part, at]) / 4
                 diagonal += change if part == 0 or part == 3 else -change
-            samples[0, i] = known
-            samples[1, i] = state[st.DETAIL_VARIANCE, at]
-            samples[2, i] = abs(diagonal)  # Objects and light leave little in this finest detail.
-            samples[3, i] = np.inf
-            samples[4, i] = seen
+            samples[_KNOWN, i] = known
+            samples[_VARIANCE, i] = state[st.DETAIL_VARIANCE, at]
+            # Objects and light leave little in this finest detail.
+            samples[_RESIDUE, i] = abs(diagonal)
+            samples[_RATIO, i] = np.inf
+            samples[_SEEN, i] = seen
             if everyone or state[st.BELIEF, at] < 0.5:
-                samples[3, i] = (abs(seen - black) + 1e-5) / (abs(known - black) + 1e-5)
+                samples[_RATIO, i] = (abs(seen - black) + 1e-5) / (abs(known - black) + 1e-5)
                 voters += 1
         if voters > count // 8:
             break
