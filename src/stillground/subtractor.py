@@ -14,6 +14,7 @@ from stillground import storage
 from stillground.errors import OptionError
 from stillground.files import PathLike
 from stillground.frames import Frame, Layout, Mask, check_size, checked_frame, from_fractions
+from stillground.motion.blobs import Blob, Stir, find_blobs
 from stillground.options import Option, frame_rate, number, whole
 from stillground.storage import Arrays, Snapshot
 
@@ -91,6 +92,20 @@ class Subtractor(ABC):
             if layout:
                 self._begin(layout)
                 self._prime(glimpses)
+
+    def find_blobs(self, mask: Mask) -> list[Blob]:
+        """The blobs of the mask that `apply` has just returned, each moving or at rest."""
+        return find_blobs(mask, self.stir)
+
+    @property
+    def stir(self) -> Stir | None:
+        """What has changed in the last half second; None if the method does not follow that."""
+        return None
+
+    @property
+    def scene_changed(self) -> bool:
+        """Whether the view changed abruptly in the last frame. Only stillnet looks for that."""
+        return False
 
     @property
     def has_learned(self) -> bool:

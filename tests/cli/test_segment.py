@@ -35,7 +35,8 @@ def test_masks_and_objects(command, walk, walk_video, tmp_path):
     (row,) = (row for row in objects_in(out) if row["frame"] == 26)
     y, x = np.nonzero(masks[25])
     box = [x.min(), y.min(), x.max() + 1, y.max() + 1]
-    assert list(row.values()) == pytest.approx([26, 1, *box, x.mean(), y.mean(), len(x)], abs=0.01)
+    expected = [26, 1, *box, x.mean(), y.mean(), len(x), 1]
+    assert list(row.values()) == pytest.approx(expected, abs=0.01)
 
 
 def test_videos_of_an_odd_sized_folder(command, walk, tmp_path):

@@ -12,7 +12,7 @@ from stillground.files import PathLike
 from stillground.frames import Frame, Mask
 from stillground.jobs.prefetch import prefetched
 from stillground.methods import DEFAULT, create
-from stillground.motion.blobs import Blob, find_blobs
+from stillground.motion.blobs import Blob, Stir, find_blobs
 from stillground.options import frame_rate, number
 from stillground.subtractor import Subtractor
 from stillground.video.source import Source, open_source
@@ -31,10 +31,12 @@ class Result:
     frame: Frame = field(repr=False)  # RGB; 16-bit grey footage stays grey
     mask: Mask = field(repr=False)
     damaged: bool  # The decoder had to guess at part of the frame, so nothing was learned from it.
+    scene_changed: bool = False
+    _stir: Stir | None = field(default=None, repr=False)
 
     @cached_property
     def blobs(self) -> list[Blob]:
-        return find_blobs(self.mask)
+        return find_blobs(self.mask, self._stir)
 
     @property
     def boxes(self) -> list[tuple[int, int, int, int]]:
@@ -65,7 +67,8 @@ class Segmentation(Iterator[Result]):
         moments = prefetched(source.read(self.start, end))
         for count, (time, frame, damaged) in enumerate(moments, 1):
             mask = self.subtractor.apply(frame, 0 if damaged else None, time=time)
-            yield Result(count, time, frame, mask, damaged)
+            changed, stir = self.subtractor.scene_changed, self.subtractor.stir
+            yield Result(count, time, frame, mask, damaged, changed, stir)
         if not count:
             length = f"; it lasts {source.duration:g} s" if source.duration else ""
             until = "on" if end == math.inf else f"to {end:g} s"

@@ -73,6 +73,8 @@ class SceneModel:
         self.state[: st.INSIDE] = 0
         self.state[st.MEAN : st.MEAN + FEATURES] = self.features
         self.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = self.features
+        self.state[st.ANCHOR : st.ANCHOR + FEATURES] = self.features
+        self.state[st.STEADY] = 1
         self.state[st.RECENT] = self.features[:4].mean(axis=0)
         self.state[st.SUPPORT] = self.state[st.INSIDE]
         self.grid.cells(self.network.verdict)[:] = -_SURE

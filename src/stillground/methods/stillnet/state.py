@@ -18,7 +18,9 @@ MOTION = 21  # the change between frames over the last half second
 AGE = 22  # seconds of foreground that count towards `hold`
 OWED = 23  # how much the full-size picture has yet to learn
 INSIDE = 24  # 1 on cells, 0 on the padding between them
-PLANES = 25
+ANCHOR = 25  # six planes: the mean features since the cell last changed
+STEADY = 31  # seconds since then
+PLANES = 32
 
 # The names under which the planes are saved.
 SAVED = {
@@ -33,6 +35,8 @@ SAVED = {
     "recent": slice(RECENT, RECENT + 1),
     "motion": slice(MOTION, MOTION + 1),
     "age": slice(AGE, AGE + 1),
+    "anchor": slice(ANCHOR, ANCHOR + 6),
+    "steady": slice(STEADY, STEADY + 1),
     "owed": slice(OWED, OWED + 1),
 }
 

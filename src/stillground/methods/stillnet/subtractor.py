@@ -15,11 +15,13 @@ from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
 from stillground.methods.stillnet.network import STALE, shipped_weights
 from stillground.methods.stillnet.pixels import enlarge, shrink_frame
 from stillground.methods.stillnet.scene import SceneModel, least_span
+from stillground.motion.blobs import Stir
 from stillground.options import DEFAULT_FPS, Option, number, positive
 from stillground.storage import Arrays, fitting
 from stillground.subtractor import Subtractor
 
 _LOGITS_PER_SENSITIVITY = 10.0
+_REST_SECONDS = 0.45
 
 
 class StillNet(Subtractor):
@@ -47,6 +49,20 @@ class StillNet(Subtractor):
         super().__init__(fps, threads)
         self.sensitivity, self.hold = sensitivity, hold
         self._usual_threads = min(usable_cores(), 4)
+        self._scene_changed = self._followed = False
+
+    @property
+    def scene_changed(self) -> bool:
+        return self._scene_changed
+
+    @property
+    def stir(self) -> Stir | None:
+        with self._lock:
+            if not self._followed:
+                return None
+            model = self._model
+            steady = model.grid.cells(model.state[st.STEADY])
+            return Stir(steady < _REST_SECONDS, 2 * model.quarter, *model.shift)
 
     def _allocate(self, height: int, width: int, channels: int) -> None:
         quarter = quarter_size(height, width)
@@ -56,6 +72,7 @@ class StillNet(Subtractor):
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
         model = self._model
         model.threads = self.threads or self._usual_threads
+        was_upset, self._followed = model.summary.upset, learning_rate != 0
         if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate != 0):
             model.observe(frame, steady=False)
             model.restart()
@@ -68,6 +85,7 @@ class StillNet(Subtractor):
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
                 model.learn(seconds, hold, learning_rate)
                 picture.refresh(self._picture, frame, model, model.summary.frames < 8)
+        self._scene_changed = bool(model.summary.upset and not was_upset)
         return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
 
     def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:

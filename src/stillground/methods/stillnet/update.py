@@ -123,6 +123,12 @@ def learn(
         recent = black + (load(state, st.RECENT, at) - black) * gain
         store(state, st.RECENT, at, (recent + (seen[0] + black - recent) * rates.recent) * inside)
 
+        drift = difference(seen, read_cell(state, st.ANCHOR, at, black, gain))
+        stirred = above(root(dot(drift, drift)), 7 * noise + 0.025 * exposure.scale)
+        steady = (load(state, st.STEADY, at) + rates.seconds) * (1 - stirred)
+        store(state, st.STEADY, at, steady)
+        settling = larger(rates.seconds / (steady + rates.seconds), rates.history)
+
         # An object's rim is not learned either, or it would be eaten from the outside in.
         belief = near = load(state, st.BELIEF, at)
         for i in range(9):
@@ -165,3 +171,5 @@ def learn(
             mean = smaller(mean + (mean - base) * (gain - 1), larger(mean, 1.0))  # White clips.
             store(state, st.MEAN + feature, at, (mean + (value - mean) * rate) * inside)
             store(state, st.PREVIOUS + feature, at, value)
+            anchor = base + (load(state, st.ANCHOR + feature, at) - base) * gain
+            store(state, st.ANCHOR + feature, at, (anchor + (value - anchor) * settling) * inside)
