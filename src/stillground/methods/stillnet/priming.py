@@ -33,9 +33,10 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[-1][1].features
     for index in range(len(glimpses) - 1, 0, -1):
         model.features[:] = glimpses[index][1].features
-        model.judge()
-        model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
-        if model.summary.upset:
+        seconds = max(float(times[index] - times[index - 1]), 1e-3)
+        model.judge(seconds)
+        model.learn(seconds, math.inf)
+        if model.exposure.unexplained > 0.7 and model.upset:
             model.restart()
     if model.summary.frames < min(len(glimpses), 5):
         # The footage fades in, so what follows the first frame says nothing about it.

@@ -72,20 +72,20 @@ class StillNet(Subtractor):
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
         model = self._model
         model.threads = self.threads or self._usual_threads
-        was_upset, self._followed = model.summary.upset, learning_rate != 0
-        if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate != 0):
+        model.upset, self._followed = False, learning_rate != 0
+        if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate is None):
             model.observe(frame, steady=False)
             model.restart()
             np.multiply(frame, np.float32(1 / white_level(frame.dtype)), out=self._picture)
         else:
             model.observe(frame)
-            model.judge(remember=learning_rate != 0)
+            model.judge(seconds, remember=learning_rate != 0)
             if learning_rate != 0:
                 # As in MOG2, a high rate also takes in stopped objects sooner.
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
                 model.learn(seconds, hold, learning_rate)
                 picture.refresh(self._picture, frame, model, model.summary.frames < 8)
-        self._scene_changed = bool(model.summary.upset and not was_upset)
+        self._scene_changed = model.upset
         return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
 
     def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:

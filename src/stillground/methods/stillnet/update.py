@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from stillground.kernels.jit import kernel
 from stillground.kernels.lanes import (
     LANES,
@@ -24,6 +26,7 @@ from stillground.methods.stillnet.state import Exposure
 
 _TINY = 1e-16  # keeps decaying values clear of slow subnormal numbers
 _MOST_SUPPORT = 1000.0
+_DOUBTFUL_HOLD = 0.6  # seconds for which a mean from before a change of scene can make foreground
 
 
 class Rates(NamedTuple):
@@ -49,7 +52,7 @@ class Rates(NamedTuple):
             seconds,
             rate(4.0, 0.06) if learning_rate is None else learning_rate,
             float(learning_rate is None),
-            rate(0.15, 0.6) if learning_rate is None else min(25 * learning_rate, 0.6),
+            rate(0.1, 0.6) if learning_rate is None else min(25 * learning_rate, 0.6),
             max(rate(15.0, 0.03), 1 / (frames + 1)),
             rate(0.12, 0.7),
             rate(0.5, 0.5),
@@ -99,6 +102,13 @@ def remember_verdict(verdict: Planes, state: Planes, grid: Grid, history: float)
     return covered / (grid.rows * grid.columns)
 
 
+def cast_doubt(state: Planes) -> None:
+    """After a change of scene, learn afresh. Objects that were there before it stay."""
+    fresh = state[st.AGE] < _DOUBTFUL_HOLD
+    state[st.DOUBT] = fresh * state[st.INSIDE]
+    state[st.SUPPORT] = np.minimum(state[st.SUPPORT], 3)
+
+
 @kernel
 def learn(
     features: Planes,
@@ -124,7 +134,9 @@ def learn(
         store(state, st.RECENT, at, (recent + (seen[0] + black - recent) * rates.recent) * inside)
 
         drift = difference(seen, read_cell(state, st.ANCHOR, at, black, gain))
-        stirred = above(root(dot(drift, drift)), 7 * noise + 0.025 * exposure.scale)
+        usual = root(load(state, st.DETAIL_VARIANCE, at)) + noise
+        wavering = smaller(root(load(state, st.LUMA_VARIANCE, at)), 0.02 * exposure.scale)
+        stirred = above(root(dot(drift, drift)), 6 * noise + 3 * wavering + 0.015 * exposure.scale)
         steady = (load(state, st.STEADY, at) + rates.seconds) * (1 - stirred)
         store(state, st.STEADY, at, steady)
         settling = larger(rates.seconds / (steady + rates.seconds), rates.history)
@@ -138,19 +150,24 @@ def learn(
         stale *= above(0.5, belief) * inside
 
         # What keeps moving on one spot ages too, slowly, so nothing is foreground for ever.
-        usual = root(load(state, st.DETAIL_VARIANCE, at)) + noise
-        pace = 1 - 0.75 * above(motion, 5 * usual + 0.02 * exposure.scale)
+        doubt = load(state, st.DOUBT, at)
+        doubtful = above(doubt, 0.5) * rates.newcomer
+        # After a change of scene, the change itself is still in `motion`.
+        lively = doubtful * stirred + (1 - doubtful) * above(
+            motion, 5 * usual + 0.02 * exposure.scale
+        )
+        pace = 1 - 0.75 * lively
         covered = above(near, 0.5) * inside
         age = load(state, st.AGE, at)
         # The time before an object's first frame, which may be a long gap, is not its own.
         older = larger(age + pace * rates.seconds * above(age, 5e-4), 1e-3)
         age = covered * older + (1 - covered) * age * (1 - rates.recent)
-        expired = above(age, hold)
+        expired = larger(above(age, hold), doubtful * above(age, _DOUBTFUL_HOLD))
         store(state, st.AGE, at, age * (1 - expired) + _TINY)
 
         support = load(state, st.SUPPORT, at)
         rate = clear * larger(rates.newcomer / (support + 1), rates.background)
-        spread_rate = rate * (1 - stale)
+        spread_rate = rate * (1 - stale) * (1 - doubt)
         least = noise * noise
         detail = (change[1] * change[1] + change[2] * change[2] + change[3] * change[3]) * (1 / 3)
         chroma = (change[4] * change[4] + change[5] * change[5]) * 0.5
@@ -160,6 +177,7 @@ def learn(
 
         replaced = larger(stale * rates.stale, expired)
         rate = larger(rate, replaced)
+        store(state, st.DOUBT, at, doubt * (1 - rate) * above(doubt, 0.01))
         support = smaller(support + clear, _MOST_SUPPORT)
         store(state, st.SUPPORT, at, support + (smaller(support, 8.0) - support) * replaced)
         owed = load(state, st.OWED, at)
