@@ -1,19 +1,19 @@
 """What the commands share: messages, progress and common options."""
 
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _ActionsContainer
 from typing import NoReturn
 
 from tqdm import tqdm
 
 from stillground.methods import DEFAULT, METHODS
+from stillground.report.text import printable
 
 
 def tell(message: str) -> None:
     """One line on standard error. A file's name cannot break the line or steer the terminal."""
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
     write = tqdm.write if sys.stderr.isatty() else print  # The first redraws the bar.
-    write(f"stillground: {printable}", file=sys.stderr)
+    write(f"stillground: {printable(message)}", file=sys.stderr)
 
 
 def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoReturn]":
@@ -21,7 +21,12 @@ def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoRetu
     live = sys.stderr.isatty()
     pause = 0.1 if live else 10.0
     return tqdm(
-        desc=what, total=total, unit=f" {unit}", mininterval=pause, delay=0 if live else pause
+        desc=what,
+        total=total,
+        unit=f" {unit}",
+        mininterval=pause,
+        delay=0 if live else pause,
+        disable=total == 0,
     )
 
 
@@ -31,5 +36,5 @@ def add_method(parser: ArgumentParser) -> None:
     )
 
 
-def add_force(parser: ArgumentParser) -> None:
+def add_force(parser: _ActionsContainer) -> None:
     parser.add_argument("--force", action="store_true", help="replace earlier results")

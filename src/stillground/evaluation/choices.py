@@ -1,0 +1,70 @@
+"""From the names that users type to the methods under test."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from stillground.errors import OptionError
+from stillground.evaluation.custom import CustomMethod
+from stillground.evaluation.method import Method
+from stillground.evaluation.ours import OurMethod
+from stillground.evaluation.peers import BGSLIBRARY, OPENCV, BgsLibraryMethod, OpenCvMethod
+from stillground.methods import METHODS
+
+RIVALS = ("pawcs", "subsense", "lobster", "kde", "zivkovic", "wren", "sobs", "sobs-cf")
+_GROUPS = {"rivals": RIVALS, "paper": ("pmdapf", *RIVALS)}
+_NAMES = (*METHODS, *OPENCV, *RIVALS)
+_OTHER_NAMES = {kind.lower(): name for name, kind in BGSLIBRARY.items()}
+_OPTION = re.compile(r"\s*[:,]\s*(?=[\w-]+\s*=)")
+_CUSTOM = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d][\w.]*)")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def parse_methods(texts: Iterable[str]) -> list[Method]:
+    """Each method once, in order. A text is NAME or MODULE:FACTORY, and then perhaps options,
+    as in `gmm:components=1,seed=2`. Without options, it may list several."""
+    methods = (_parse(one) for text in texts for one in _spelt_out(text))
+    return list({method.label: method for method in methods}.values())
+
+
+def _spelt_out(text: str) -> Iterator[str]:
+    for one in [text] if "=" in text else text.split(","):
+        yield from _GROUPS.get(one.strip().lower(), [one])
+
+
+def _parse(text: str) -> Method:
+    head, *written = _OPTION.split(text.strip())
+    pairs = {
+        key.strip().replace("-", "_"): value.strip()
+        for key, _, value in (pair.partition("=") for pair in written)
+    }
+    options = {key: _value(value) for key, value in pairs.items()}
+    suffix = ":" * bool(pairs) + ",".join(f"{key}={value}" for key, value in pairs.items())
+    name = _OTHER_NAMES.get(head.lower(), head.lower().replace("_", "-"))
+    if name == "wren":  # pybgs has it only with OpenCV 3.
+        return OurMethod(name + suffix, "gmm", options={"components": 1, **options})
+    if name in METHODS:
+        return OurMethod(name + suffix, name, options=options)
+    if name in OPENCV:
+        return OpenCvMethod(name + suffix, name, options=options)
+    if name in BGSLIBRARY:
+        return BgsLibraryMethod(name + suffix, name, options=options)
+    if not (custom := _CUSTOM.fullmatch(head)):
+        raise OptionError(
+            f"unknown method {text!r}; use MODULE:FACTORY or one of: {', '.join(_NAMES)}, "
+            f"{', '.join(_GROUPS)}; options follow as in stillnet:hold=30,sensitivity=0.6"
+        )
+    module, factory = custom.groups()
+    if module.endswith(".py"):
+        file = Path(module).expanduser().absolute()
+        return CustomMethod(head + suffix, file.stem, factory, file.parent, options=options)
+    return CustomMethod(head + suffix, module, factory, Path.cwd(), options=options)
+
+
+def _value(text: str) -> Any:
+    with suppress(SyntaxError, ValueError):
+        return ast.literal_eval(text)
+    return _WORDS.get(text.lower(), text)

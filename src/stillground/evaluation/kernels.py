@@ -1,0 +1,49 @@
+"""The loops over pixels that would otherwise take longer than the methods under test."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.frames import Frame, Mask
+from stillground.kernels.jit import kernel
+
+Draws = NDArray[np.uint16]
+
+
+@kernel
+def add_offsets(levels: Mask, draws: Draws, offsets: NDArray[np.int16], out: Mask) -> None:
+    for i in range(len(levels)):
+        out[i] = min(max(int(levels[i]) + int(offsets[draws[i]]), 0), 255)
+
+
+@kernel
+def replace_levels(levels: Mask, draws: Draws, outcomes: Mask, out: Mask) -> None:
+    """`outcomes` has a row for each level, of 4,096 equally likely replacements."""
+    for i in range(len(levels)):
+        out[i] = outcomes[levels[i], draws[i] >> 4]
+
+
+@kernel
+def sprinkle(pixels: Frame, draws: Draws, below: int, white: float) -> None:
+    """Of the pixels whose draw is under `below`, make the odd ones white and the rest black."""
+    hits = np.empty(len(pixels) + 1, np.int32)
+    count = 0
+    for i in range(len(pixels)):  # Without a branch, which random draws would always mispredict.
+        hits[count] = i
+        count += draws[i] < below
+    for i in hits[:count]:
+        for channel in range(pixels.shape[1]):
+            pixels[i, channel] = white * (draws[i] & 1)
+
+
+@kernel
+def tally(probability: NDArray[np.float32], classes: Mask, histogram: NDArray[np.int64]) -> None:
+    """Count each pixel in its class's row, in the column of how many thresholds it is over."""
+    steps = histogram.shape[1] - 1
+    run_row, run_column, run = 0, 0, 0
+    for i in range(len(classes)):
+        column = min(max(int(np.ceil(probability[i] * np.float32(steps))), 0), steps)
+        if column != run_column or classes[i] != run_row:  # Neighbours mostly agree.
+            histogram[run_row, run_column] += run
+            run_row, run_column, run = int(classes[i]), column, 0
+        run += 1
+    histogram[run_row, run_column] += run

@@ -1,0 +1,91 @@
+"""Masks on disk in CDnet's submission layout: another program's to score, or ours to hand in."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.errors import InputError
+from stillground.evaluation.labelled import LabelledVideo, check_same_size, numbered, picked
+from stillground.evaluation.method import Method, Running, Setting
+from stillground.evaluation.noise import Noise
+from stillground.frames import Frame
+from stillground.video.pictures import open_picture
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMasks(Method):
+    root: Path
+    only_video: bool  # Then `root` may hold the masks itself.
+
+    def has(self, noise: Noise) -> bool:
+        """Masks that lie in no noise's folder are taken to be those of the clean frames."""
+        return noise == Noise() or (self.root / folder_name(noise.name)).is_dir()
+
+    def paths(self, video: LabelledVideo, noise: Noise) -> dict[int, Path]:
+        """The masks of the scored frames. The first that is missing is named."""
+        by_noise = self.root / folder_name(noise.name)
+        root = by_noise if by_noise.is_dir() else self.root
+        places = [root / video.title, root / "results" / video.title, root / video.name]
+        if self.only_video:
+            places += [root / "masks", root]
+        folder = next((place for place in places if place.is_dir()), places[0])
+        return picked(numbered(folder), video.labels)
+
+    def _code(self) -> object:
+        if not self.root.is_dir():
+            raise InputError(f"{self.root} is not a folder")
+        return None
+
+    @contextmanager
+    def start(self, setting: Setting) -> Iterator[Running]:
+        paths = self.paths(setting.video, setting.noise)
+
+        def apply(number: int, frame: Frame) -> object:
+            if number not in paths:
+                return None
+            levels = np.asarray(open_picture(paths[number]).convert("L"))
+            return check_same_size(paths[number], levels, frame.shape)
+
+        yield Running(apply)
+
+
+class MaskWriter:
+    """One video's masks, which appear in `folder` only once they are all there."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._partial = folder, folder.with_name(f".{folder.name}.partial")
+        self.discard()
+        self._partial.mkdir(parents=True)
+
+    def add(self, number: int, found: NDArray[np.bool]) -> None:
+        from stillground.video.writer import write_png
+
+        write_png(self._partial / f"bin{number:06d}.png", found * np.uint8(255))
+
+    def finish(self) -> None:
+        if not self._folder.exists():
+            self._partial.rename(self._folder)
+            return
+        for path in written_masks(self._folder):
+            path.unlink()
+        for path in self._partial.iterdir():
+            path.rename(self._folder / path.name)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._partial, ignore_errors=True)
+
+
+def written_masks(folder: Path) -> list[Path]:
+    """Those that a run would replace. Anything else in the folder is the user's."""
+    return sorted(p for p in folder.glob("bin*.png") if re.fullmatch(r"bin[0-9]{6,}", p.stem))
+
+
+def folder_name(label: str) -> str:
+    """A method's or a noise's label as a name that every file system takes."""
+    return re.sub(r"[^\w.,=+-]", "_", label).lstrip(".")
