@@ -11,7 +11,7 @@ from stillground.evaluation.noise import PAPER, add_noise, parse_noise, parse_no
 from stillground.frames import from_fractions, white_level
 
 EVERY_KIND = (*PAPER, "low-light:100", "h264:35")
-FRAMES, _ = scene(crossing(6), 48, 64, noise=0)
+FRAMES, _ = scene(crossing(6, 64), 48, 64, noise=0)
 
 # 8-bit frames take the tables, and the others the plain definitions.
 depths = pytest.mark.parametrize("dtype", [np.dtype(kind) for kind in ("u1", "u2", "f4")])
