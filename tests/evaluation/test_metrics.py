@@ -2,8 +2,17 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from stillground.evaluation.metrics import Counts, mean_metrics
+from stillground.evaluation.metrics import (
+    LABELS,
+    THRESHOLDS,
+    Counts,
+    ThresholdSweep,
+    Truth,
+    mean_metrics,
+)
 
 
 def test_shadows_are_background_and_unknown_pixels_are_left_out():
@@ -30,3 +39,14 @@ def test_finding_nothing_scores_zero_but_having_nothing_to_find_has_no_score():
     missed, empty = Counts(0, 0, 5, 5).metrics(), Counts(0, 0, 0, 10).metrics()
     assert missed["f_measure"] == 0 and math.isnan(empty["f_measure"])
     assert mean_metrics([missed, empty, Counts(5, 0, 0, 5).metrics()])["f_measure"] == 0.5
+
+
+@given(st.integers(0, 1000))
+def test_a_sweep_gives_what_each_threshold_would(seed):
+    rng, sweep = np.random.default_rng(seed), ThresholdSweep()
+    labels = rng.choice(np.uint8(LABELS), (2, 9, 7))
+    probability = np.where(rng.random(labels.shape) < 0.5, labels > 99, rng.random(labels.shape))
+    for frame, truth in zip(np.float32(probability), labels, strict=True):
+        sweep.add(frame, Truth(truth))
+    expected = [Counts.of(probability > t, labels).metrics()["f_measure"] for t in THRESHOLDS]
+    assert sweep.f_measures() == expected

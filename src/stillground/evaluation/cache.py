@@ -3,12 +3,11 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stillground.evaluation.fingerprints import digest, file_digest, stamp
+from stillground.evaluation.fingerprints import Digests, digest, file_digest, stamp
 from stillground.evaluation.labelled import LabelledVideo
 from stillground.files import replacing
 
@@ -37,9 +36,8 @@ class Cache:
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None
 
-    def put(self, key: str, value: object, files: Iterable[str] = ()) -> None:
-        digests = {path: self._file_digest(path) for path in files}
-        entry = {"value": value, "check": digest(value), "files": digests}
+    def put(self, key: str, value: object, files: Digests | None = None) -> None:
+        entry = {"value": value, "check": digest(value), "files": files or {}}
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(self._path(key), durable=False) as file:

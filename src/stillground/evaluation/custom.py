@@ -12,14 +12,22 @@ from pkgutil import resolve_name
 from typing import Any
 
 from stillground.errors import OptionError
-from stillground.evaluation.fingerprints import code_digest, is_installed, locate, versions
+from stillground.evaluation.fingerprints import (
+    Digests,
+    code_digest,
+    file_digest,
+    is_installed,
+    locate,
+    stamp,
+    versions,
+)
 from stillground.evaluation.method import Method, MethodError, Running, Setting
 from stillground.frames import Frame
 
 _NO_WEIGHTS = ("/dev/", "/proc/", "/sys/")
 
-# By module, for the life of the process: a module may load its weights only once.
-_files_read: defaultdict[str, set[str]] = defaultdict(set)
+# Each file's stamp, by module. Kept for the process's life: weights may be loaded only once.
+_files_read: defaultdict[str, dict[str, str]] = defaultdict(dict)
 _watched: str | None = None
 
 
@@ -54,8 +62,16 @@ class CustomMethod(Method):
         yield Running(
             apply,
             lambda: getattr(subtractor, "probability", None),
-            lambda: sorted(filter(_may_be_weights, _files_read[self.module])),
+            self._digests,
         )
+
+    def _digests(self) -> Digests:
+        """A checkpoint that training has replaced since it was read matches no file."""
+        return {
+            path: file_digest(path) if stamp([Path(path)]) == then else "replaced"
+            for path, then in _files_read[self.module].items()
+            if Path(path).exists()
+        }
 
     def _factory(self) -> Any:
         # Python takes a cached file for current if the source's size and second are unchanged.
@@ -83,13 +99,15 @@ class CustomMethod(Method):
 def _listen_for_files() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if _watched and event == "open":
-            path, _, flags = arguments
-            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                _files_read[_watched].add(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100
+            name, _, flags = arguments
+            if not isinstance(name, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+                path = Path(os.fsdecode(name)).absolute()
+                if _may_be_weights(str(path)):
+                    _files_read[_watched].setdefault(str(path), stamp([path]))
 
     sys.addaudithook(note)
 
 
 def _may_be_weights(path: str) -> bool:
     elsewhere = path.startswith(_NO_WEIGHTS) or "__pycache__" in path or is_installed(path)
-    return not elsewhere and Path(path).is_file()
+    return not elsewhere and os.path.isfile(path)  # noqa: PTH113 - never raises

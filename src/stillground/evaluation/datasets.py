@@ -8,7 +8,7 @@ from stillground.errors import FootageWarning, InputError
 from stillground.evaluation import cdnet, plain, wallflower
 from stillground.evaluation.labelled import LabelledVideo
 
-_DEPTH = 3  # as in dataset2014/dataset/baseline/highway
+_DEPTH = 5  # as in cdnet/dataset2014/dataset/baseline/highway
 
 
 def find_videos(dataset: Path, truth: Path | None = None) -> list[LabelledVideo]:

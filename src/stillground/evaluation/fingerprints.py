@@ -16,6 +16,8 @@ from pathlib import Path
 
 _OURS = "stillground"
 
+Digests = dict[str, str | None]  # of files, by path
+
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:32]

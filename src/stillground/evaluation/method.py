@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillground.errors import StillgroundError
-from stillground.evaluation.fingerprints import digest, file_digest, files_named
+from stillground.evaluation.fingerprints import Digests, digest, file_digest, files_named
 from stillground.evaluation.labelled import LabelledVideo
 from stillground.evaluation.noise import Noise
 from stillground.frames import Frame
@@ -36,7 +36,7 @@ class Running(NamedTuple):
 
     apply: Callable[[int, Frame], object]  # from a frame's number and the frame to its mask
     probability: Callable[[], object] = lambda: None
-    files_read: Callable[[], list[str]] = list  # on which its masks depend
+    files_read: Callable[[], Digests] = dict  # on which its masks depend
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,15 @@
 """Other libraries' methods: OpenCV's, and BGSLibrary's through pybgs."""
 
-import ctypes
-import os
-import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from pkgutil import resolve_name
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
 from stillground.errors import OptionError
+from stillground.evaluation import bgslibrary
 from stillground.evaluation.faults import as_rgb
 from stillground.evaluation.fingerprints import locate, versions
 from stillground.evaluation.method import Method, Running, Setting
@@ -98,39 +92,11 @@ class BgsLibraryMethod(Method):
 
     @contextmanager
     def start(self, setting: Setting) -> Iterator[Running]:
-        os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # Its OpenCV is out of Python's reach.
-        kind = getattr(import_module("pybgs"), BGSLIBRARY[self.name])
-        c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-        # As it starts, it writes ./config, or takes its settings from one that it finds there.
-        with TemporaryDirectory() as folder, chdir(folder), _silenced():
-            Path("config").mkdir()
-            held = [kind()]
-
-        def apply(number: int, frame: Frame) -> object:
-            c_library.srand(_seed(number))
-            return held[0].apply(np.ascontiguousarray(as_rgb(frame)[..., ::-1]))
-
-        try:
-            yield Running(apply)
-        finally:
-            with _silenced():
-                held.clear()
+        with bgslibrary.started(BGSLIBRARY[self.name]) as apply:
+            yield Running(lambda number, frame: apply(as_rgb(frame), _seed(number)))
 
 
 def _seed(number: int) -> int:
     """Peers draw from their process's one generator. Seeded for each frame, they give the same
     masks whatever runs beside them."""
     return zlib.crc32(str(number).encode()) >> 1
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """BGSLibrary's constructors and destructors announce themselves on standard output."""
-    kept = os.dup(1)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 1)
-        yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)

@@ -1,5 +1,6 @@
 """One pass over a video, for several cells: each frame is read once, and each noise made once."""
 
+import platform
 import sys
 import traceback
 from collections.abc import Iterator
@@ -9,9 +10,9 @@ from typing import NamedTuple
 
 from stillground.errors import StillgroundError
 from stillground.evaluation.cells import Cell, Sample, Score
-from stillground.evaluation.fingerprints import is_installed
+from stillground.evaluation.fingerprints import Digests, is_installed
 from stillground.evaluation.footage import Footage, NoisySource
-from stillground.evaluation.method import Setting, as_foreground, as_probability
+from stillground.evaluation.method import MethodError, Setting, as_foreground, as_probability
 from stillground.evaluation.metrics import Counts, ThresholdSweep, Truth
 from stillground.evaluation.noise import Noise
 from stillground.evaluation.samples import errors_picture, frame_picture
@@ -26,12 +27,13 @@ _PACKAGE = str(Path(__file__).parents[1])
 class Pass(NamedTuple):
     cells: list[Cell]  # of one video
     seed: int
-    threads: int = 1
+    threads: int
+    identities: dict[str, str]  # by label: what another machine's copy of a method must match
 
 
 class Outcome(NamedTuple):
     score: Score | None
-    files_read: list[str]
+    files_read: Digests
     failure: str = ""
 
 
@@ -48,7 +50,7 @@ def score_pass(job: Pass) -> tuple[list[Outcome], dict[Noise, Sample]]:
     adders = {noise: noise.start(job.seed, video.name) for noise in by_noise}
     with ExitStack() as stack, redirect_stdout(sys.stderr):  # A method's prints are no results.
         for noise, group in by_noise.items():
-            _start(group, NoisySource(footage, noise, job.seed), job.threads, stack)
+            _start(group, NoisySource(footage, noise, job.seed), job, stack)
         for index, number in enumerate(video.frames):
             if number > last or all(scorer.failure for scorer in scorers):
                 break
@@ -81,13 +83,13 @@ def _is_pythons(filename: str) -> bool:
     return filename.startswith("<") or is_installed(filename)
 
 
-def _start(group: list["_Scorer"], source: NoisySource, threads: int, stack: ExitStack) -> None:
+def _start(group: list["_Scorer"], source: NoisySource, job: Pass, stack: ExitStack) -> None:
     looking = any(scorer.cell.looks_ahead for scorer in group)
     glimpses = list(_look_ahead(source, 0)) if looking else []
     for scorer in group:
         cell = scorer.cell
-        setting = Setting(cell.video, cell.noise, threads, glimpses if cell.looks_ahead else ())
-        scorer.start(setting, stack)
+        setting = Setting(cell.video, cell.noise, job.threads, glimpses if cell.looks_ahead else ())
+        scorer.start(setting, job.identities.get(cell.method.label), stack)
 
 
 class _Scorer:
@@ -97,11 +99,12 @@ class _Scorer:
         self._sweep: ThresholdSweep | None = ThresholdSweep()
         self._writer: MaskWriter | None = None
 
-    def start(self, setting: Setting, stack: ExitStack) -> None:
+    def start(self, setting: Setting, identity: str | None, stack: ExitStack) -> None:
         if self.cell.mask_folder:
             self._writer = MaskWriter(self.cell.mask_folder)
-            stack.callback(self._writer.discard)
         with self._failing_alone():
+            if identity and identity != self.cell.method.identity():
+                raise MethodError(f"its code or weights differ on {platform.node()}")
             self._running = stack.enter_context(self.cell.method.start(setting))
 
     def step(self, number: int, frame: Frame, truth: Truth | None, is_shown: bool) -> None:
@@ -122,7 +125,7 @@ class _Scorer:
 
     def finish(self) -> Outcome:
         if self.failure:
-            return Outcome(None, [], self.failure)
+            return Outcome(None, {}, self.failure)
         if self._writer:
             self._writer.finish()
         curve = self._sweep.f_measures() if self._sweep else None

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import redirect_stdout
 from typing import NamedTuple
 
+from stillground.evaluation.fingerprints import Digests
 from stillground.evaluation.footage import Footage
 from stillground.evaluation.labelled import LabelledVideo
 from stillground.evaluation.method import Method, Setting
@@ -30,7 +31,7 @@ def typical(videos: list[LabelledVideo]) -> LabelledVideo:
     return videos[sizes.index(Counter(sizes).most_common(1)[0][0])]
 
 
-def time_method(job: tuple[Method, LabelledVideo]) -> tuple[Speed, list[str]]:
+def time_method(job: tuple[Method, LabelledVideo]) -> tuple[Speed, Digests]:
     """The speed, and the files that the method read."""
     method, video = job
     footage, numbers = Footage(video), list(video.frames)

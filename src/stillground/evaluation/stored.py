@@ -59,8 +59,8 @@ class MaskWriter:
     """One video's masks, which appear in `folder` only once they are all there."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._partial = folder, folder.with_name(f".{folder.name}.partial")
-        self.discard()
+        self._folder, self._partial = folder, _partial(folder)
+        discard_unfinished(folder)
         self._partial.mkdir(parents=True)
 
     def add(self, number: int, found: NDArray[np.bool]) -> None:
@@ -77,8 +77,13 @@ class MaskWriter:
         for path in self._partial.iterdir():
             path.rename(self._folder / path.name)
 
-    def discard(self) -> None:
-        shutil.rmtree(self._partial, ignore_errors=True)
+
+def discard_unfinished(folder: Path) -> None:
+    shutil.rmtree(_partial(folder), ignore_errors=True)
+
+
+def _partial(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.partial")
 
 
 def written_masks(folder: Path) -> list[Path]:

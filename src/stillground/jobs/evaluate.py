@@ -22,7 +22,12 @@ from stillground.evaluation.noise import Noise, parse_noises
 from stillground.evaluation.passes import after_crash, plan_passes
 from stillground.evaluation.scoring import Outcome, Pass, describe, score_pass
 from stillground.evaluation.speed import Speed, time_method, typical
-from stillground.evaluation.stored import StoredMasks, folder_name, written_masks
+from stillground.evaluation.stored import (
+    StoredMasks,
+    discard_unfinished,
+    folder_name,
+    written_masks,
+)
 from stillground.files import PathLike, make_room
 from stillground.jobs.interrupts import uninterrupted
 from stillground.jobs.runner import Runner, WorkerCrashedError
@@ -101,10 +106,12 @@ class Evaluation:
         """`progress` hears how many of `frames_to_do` are done. A failed cell raises nothing: it
         is among the scores' `failures`."""
         with ExitStack() as stack:
+            for folder in filter(None, (cell.mask_folder for cell in self.pending)):
+                stack.callback(discard_unfinished, folder)  # once the workers have stopped
             here = stack.enter_context(Runner(workers))  # It starts no process until needed.
             if self.pending:
                 runner = stack.enter_context(Runner(cluster=cluster)) if cluster else here
-                self._score(runner, share_cores=not cluster, progress=progress)
+                self._score(runner, is_local=runner is here, progress=progress)
             speeds = self._speeds(here, retime or self._fresh) if speed else {}
         return Scores(self._cells, self._scores, self._failures, self._samples, speeds, self._seed)
 
@@ -163,11 +170,12 @@ class Evaluation:
         stored = self._cache.get(self._key(cell))
         return Score.from_json(stored) if stored else None
 
-    def _score(self, runner: Runner, share_cores: bool, progress: Callable[[int], object]) -> None:
+    def _score(self, runner: Runner, is_local: bool, progress: Callable[[int], object]) -> None:
         slots = max(runner.slots, 1)
         pixels = cache(_pixels)
         groups = plan_passes(self.pending, slots, lambda cell: pixels(cell.video))
-        threads = max(slots // len(groups), 1) if share_cores else 1
+        threads = max(slots // len(groups), 1) if is_local else 1
+        identities = {} if is_local else {m.label: known for m, known in self._identities.items()}
         done = dict.fromkeys(self.pending, 0)
 
         def advance(job: Pass, frames: float) -> None:
@@ -175,7 +183,7 @@ class Evaluation:
             progress(sum(done.values()))
 
         self._failures = {}
-        while jobs := [Pass(cells, self._seed, threads) for cells in groups]:
+        while jobs := [Pass(cells, self._seed, threads, identities) for cells in groups]:
             groups = []
             for job, future in runner.run(score_pass, jobs, advance):
                 if isinstance(future.exception(), WorkerCrashedError) and len(job.cells) > 1:

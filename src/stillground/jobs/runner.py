@@ -8,10 +8,14 @@ with Runner() as runner:
             print(path, error)
 """
 
+import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -59,7 +63,7 @@ class Runner:
         self._events: SimpleQueue[tuple[int, float | Future[Any]]] = SimpleQueue()
         self._tickets = count()
         self._executor: Executor
-        if cluster is None:
+        if not cluster:
             self.slots = usable_cores() if workers is None else whole("workers", workers, 1)
             self._executor = LocalExecutor(self.slots, self._events.put)
         else:
@@ -67,6 +71,8 @@ class Runner:
 
             self._executor = ClusterExecutor(cluster, self._events.put)
             self.slots = self._executor.slots
+            if not self.slots:
+                warnings.warn(f"{cluster} has no worker yet; waiting for one", stacklevel=2)
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +97,7 @@ class Runner:
         for job in jobs:
             ticket = next(self._tickets)
             unfinished[ticket] = job
-            self._executor.submit(_work_on, ticket, work, job).add_done_callback(
+            self._executor.submit(_work_on, ticket, Path.cwd(), work, job).add_done_callback(
                 lambda future, ticket=ticket: self._events.put((ticket, future))  # type: ignore[misc]
             )
         while unfinished:
@@ -104,7 +110,9 @@ class Runner:
                 progress(unfinished[ticket], news)
 
 
-def _work_on(ticket: int, work: Callable[[Job], Result], job: Job) -> Result:
+def _work_on(ticket: int, folder: Path, work: Callable[[Job], Result], job: Job) -> Result:
     global _ticket, _next_report
     _ticket, _next_report = ticket, 0.0
+    with suppress(OSError):  # A cluster need not share the caller's folder.
+        os.chdir(folder)
     return work(job)
