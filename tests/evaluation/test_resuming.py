@@ -56,7 +56,10 @@ def test_a_cell_is_reused_until_its_options_noise_or_data_change(desk, tmp_path)
     data, noises = tmp_path / "set", ["none", "gaussian:0.1"]
     write_cdnet(data / "a")
     write_cdnet(data / "b")
-    first = Evaluation(data, MINE, noises).run(workers=1, speed=False)
+    evaluation, reports = Evaluation(data, MINE, noises), []
+    assert evaluation.frames_to_do == 4 * 30
+    first = evaluation.run(workers=1, speed=False, progress=reports.append)
+    assert reports[0] == 1 and reports[-1] == 4 * 30
     again = Evaluation(data, MINE, noises).run(speed=False)
     assert starts(desk) == 4
     assert [list(run.videos.values()) for run in again.runs.values()] == [

@@ -1,5 +1,6 @@
 """An executor on a Dask cluster whose machines share their storage with this one."""
 
+import logging
 import multiprocessing
 import secrets
 from collections.abc import Callable
@@ -35,6 +36,8 @@ class ClusterExecutor(Executor):
     """
 
     def __init__(self, address: str, listener: Listener) -> None:
+        # It logs a traceback for each lost connection, which the jobs' errors report in a line.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -58,7 +61,8 @@ class ClusterExecutor(Executor):
             try:
                 result, error = task.result()
             except BaseException as lost:  # The job's own errors come as values.
-                result, error = None, ClusterError(f"the cluster lost the job: {lost}")
+                cause = " ".join(str(lost).split())
+                result, error = None, ClusterError(f"the cluster lost the job: {cause}")
             future.set_exception(error) if error else future.set_result(result)
 
         job = partial(fn, *args, **kwargs)

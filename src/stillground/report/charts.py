@@ -80,7 +80,9 @@ def _against_speed(scores: Scores) -> Chart:
         f = math.nan if any(map(math.isnan, values)) else over_defined(values)
         tip = f"{method}: F {f:.3f} at {format_fps(scores.speeds[method].fps)} fps"
         series += _series(scores, method, [Point((power - low) / (high - low), f, tip)], [])
-    ticks = [((p - low) / (high - low), format_fps(10.0**p)) for p in range(low, high + 1)]
+    steps = (1, 2, 5) if high - low < 3 else (1,)
+    marks = [*(step * 10.0**power for power in range(low, high) for step in steps), 10.0**high]
+    ticks = [((math.log10(fps) - low) / (high - low), format_fps(fps)) for fps in marks]
     note = "The mean F of all videos and noises. Up and to the right is better."
     return Chart("Accuracy against speed", note, "frames a second", ticks, _labelled(series))
 

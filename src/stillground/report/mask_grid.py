@@ -11,14 +11,14 @@ from stillground.report.text import printable
 
 _TILE = (240, 180)
 _GAP, _LINE, _MARGIN = 6, 18, 150
-_MOST_ROWS = 60  # Past this, only the first noise is drawn; the page has them all.
+_MOST_ROWS = 100  # The page has them all.
 
 
 def as_png(scores: Scores) -> bytes:
     """A row for each video and noise."""
     rows = [(video, noise) for video in scores.videos for noise in scores.samples_of(video)]
     if len(rows) > _MOST_ROWS:
-        rows = [(video, noise) for video, noise in rows if noise == rows[0][1]]
+        rows = [(video, noise) for video, noise in rows if noise == rows[0][1]][:_MOST_ROWS]
     headings = ["frame", "truth", *scores.methods]
     across, down, top = _TILE[0] + _GAP, _TILE[1] + _LINE + _GAP, 4 * _LINE
     size = (_MARGIN + across * len(headings), top + down * len(rows))
