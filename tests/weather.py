@@ -32,9 +32,14 @@ class Scene(NamedTuple):
 def film(scene, fps=15, seconds=11):
     """Yield the time, frame and true mask of each frame."""
     rng = np.random.default_rng(0)
-    still, coat = texture(HEIGHT, WIDTH), 0.9 * texture(HEIGHT, WIDTH, 1) + np.float32([0.4, 0.1, 0.3])
+    still, coat = (
+        texture(HEIGHT, WIDTH),
+        0.9 * texture(HEIGHT, WIDTH, 1) + np.float32([0.4, 0.1, 0.3]),
+    )
     tall, wide = scene.size
-    camera = scene.camera() if scene.camera else lambda picture, time, rng: noisy(picture, 0.01, rng)
+    camera = (
+        scene.camera() if scene.camera else lambda picture, time, rng: noisy(picture, 0.01, rng)
+    )
     for time in np.arange(round(seconds * fps)) / fps:
         picture = scene.ground(still, time) if scene.ground else still
         centre = (time - ENTERS) / (LEAVES - ENTERS) * (WIDTH + wide) - wide / 2
@@ -42,7 +47,9 @@ def film(scene, fps=15, seconds=11):
         if scene.shadow:
             below = Y - 100 - tall / 2
             cast = np.hypot((below - 12) / 16, (X - centre - 2 * below - 4) / 17) < 1
-            picture = picture * (1 - 0.5 * ndimage.gaussian_filter(cast.astype("f4"), 1.5))[..., None]
+            picture = (
+                picture * (1 - 0.5 * ndimage.gaussian_filter(cast.astype("f4"), 1.5))[..., None]
+            )
         colour = np.roll(coat, round(centre), 1)
         if scene.contrast:
             colour = picture.mean() + scene.contrast
@@ -58,7 +65,9 @@ def noisy(picture, sigma, rng):
 
 
 def _field(seed, width):
-    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=Y.shape), width, mode="wrap")
+    field = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=Y.shape), width, mode="wrap"
+    )
     return (field / field.std()).astype(np.float32)
 
 

@@ -65,3 +65,19 @@ def test_footage_that_fades_in_starts_with_an_empty_mask(walk, tmp_path):
     dark = [(walk[0][0] * level).astype(np.uint8) for level in (0, 0.05, 0.4)]
     masks = [r.mask for r in stillground.segment(write_pictures(tmp_path, dark + walk[0]))]
     assert not masks[0].any() and f_measure(masks[-10:], walk[1][-10:]) > 0.9
+
+
+@pytest.mark.parametrize("rests_first", [True, False])
+def test_a_resting_animal_never_fades_into_a_fixed_background(rests_first, tmp_path):
+    # At one frame a second, it rests for three times `hold` and for most of the film.
+    positions = [20] * 180 + [*range(20, 130, 5), *range(130, 60, -5)] * 2
+    frames, truth = scene(positions if rests_first else positions[::-1], noise=0.01)
+    folder = write_pictures(tmp_path, frames, "{:04d}.bmp")
+    masks = [result.mask for result in stillground.segment(folder, fps=1, background="fixed")]
+    assert min(f_measure([mask], [true]) for mask, true in zip(masks, truth, strict=True)) > 0.85
+
+
+@pytest.mark.parametrize("options", [{"background": "still"}, {"background": "fixed", "hold": 5}])
+def test_a_background_that_makes_no_sense_is_refused(options, walk_video):
+    with pytest.raises(stillground.OptionError, match="background"):
+        stillground.segment(walk_video, **options)

@@ -21,6 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_method(parser)
     add("--sensitivity", type=float, metavar="0..1", help="higher finds more (default: 0.5)")
     add("--hold", type=float, metavar="SECONDS", help="keep a stopped object so long (default: 60)")
+    add(
+        "--background",
+        choices=["adaptive", "fixed"],
+        default="adaptive",
+        help="fixed: learn one from the whole file, so that a resting animal never fades",
+    )
     add("--threads", type=int, metavar="N", help="the most that the method may use")
     add_force(parser)
 
@@ -35,6 +41,7 @@ def run(options: Namespace) -> None:
         start=parse_time(options.start),
         end=None if options.end is None else parse_time(options.end),
         fps=options.fps,
+        background=options.background,
         **{name: value for name, value in given.items() if value is not None},
     )
     outputs = Outputs.within(

@@ -5,13 +5,13 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from stillground.errors import InputError, OptionError
 from stillground.files import PathLike
 from stillground.frames import Frame, Mask
 from stillground.jobs.prefetch import prefetched
-from stillground.methods import DEFAULT, create
+from stillground.methods import DEFAULT, create, method_class
 from stillground.motion.blobs import Blob, Stir, find_blobs
 from stillground.options import frame_rate, number
 from stillground.subtractor import Subtractor
@@ -20,6 +20,10 @@ from stillground.video.source import Source, open_source
 _LOOK_AHEAD_SECONDS = 30.0
 _LOOK_AHEAD_FRAMES = 100  # Slow footage, such as a time-lapse, needs longer.
 _THINNING = 1 / 12  # The gap between glimpses, as a share of the time so far.
+_FIXED_GLIMPSES = 150
+# Too little to move a background in years. Unlike a rate of 0, it lets a method follow motion.
+_FIXED_RATE = 1e-12
+_FOR_EVER = 1e12  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +52,17 @@ class Segmentation(Iterator[Result]):
     """The results, made one at a time as they are asked for."""
 
     def __init__(
-        self, path: Path, source: Source, subtractor: Subtractor, start: float, end: float
+        self,
+        path: Path,
+        source: Source,
+        subtractor: Subtractor,
+        start: float,
+        end: float,
+        fixed: bool = False,
     ) -> None:
         self.path, self.subtractor, self.start, self.fps = path, subtractor, start, source.fps
         self.duration = source.duration and max(min(source.duration, end) - start, 0)
-        self._results = self._run(source, end)
+        self._results = self._run(source, end, fixed)
 
     def __next__(self) -> Result:
         return next(self._results)
@@ -61,12 +71,13 @@ class Segmentation(Iterator[Result]):
         """Let go of the file without reading the rest."""
         self._results.close()
 
-    def _run(self, source: Source, end: float) -> Generator[Result, None, None]:
-        self.subtractor.prime(_look_ahead(source, self.start))
+    def _run(self, source: Source, end: float, fixed: bool) -> Generator[Result, None, None]:
+        self.subtractor.prime(_survey(source) if fixed else _look_ahead(source, self.start))
+        rate = _FIXED_RATE if fixed else None
         count = 0
         moments = prefetched(source.read(self.start, end))
         for count, (time, frame, damaged) in enumerate(moments, 1):
-            mask = self.subtractor.apply(frame, 0 if damaged else None, time=time)
+            mask = self.subtractor.apply(frame, 0 if damaged else rate, time=time)
             changed, stir = self.subtractor.scene_changed, self.subtractor.stir
             yield Result(count, time, frame, mask, damaged, changed, stir)
         if not count:
@@ -82,6 +93,7 @@ def segment(
     start: float = 0.0,
     end: float | None = None,
     fps: float | None = None,
+    background: Literal["adaptive", "fixed"] = "adaptive",
     **options: Any,
 ) -> Segmentation:
     """Iterate over a `Result` for each frame of a video file or a folder of numbered pictures.
@@ -95,14 +107,35 @@ def segment(
         start: The first time to include, in seconds.
         end: The first time to leave out.
         fps: Frames a second. It overrides a file's timestamps; a folder's default is 25.
+        background: A fixed one is learned from the whole footage, and nothing ever fades into it.
     """
     start = number("start", start, 0)
     end = math.inf if end is None else number("end", end)
     if end <= start:
         raise OptionError(f"end ({end:g} s) must come after start ({start:g} s)")
+    if background not in ("adaptive", "fixed"):
+        raise OptionError(f"background must be 'adaptive' or 'fixed', not {background!r}")
+    if (fixed := background == "fixed") and "hold" in method_class(method).option_names():
+        if "hold" in options:
+            raise OptionError("a fixed background holds objects for ever, so it takes no hold")
+        options["hold"] = _FOR_EVER
     path = Path(footage)
     source = open_source(path, None if fps is None else frame_rate("fps", fps))
-    return Segmentation(path, source, create(method, fps=source.fps, **options), start, end)
+    return Segmentation(path, source, create(method, fps=source.fps, **options), start, end, fixed)
+
+
+def _survey(source: Source) -> Iterator[tuple[float, Frame]]:
+    """Frames spread evenly over all the footage, whose stated length may be missing or wrong."""
+    due = 0.0
+
+    def wanted(time: float) -> bool:
+        nonlocal due
+        if time < due:
+            return False
+        due = time + max(source.duration or 0, 2 * time) / _FIXED_GLIMPSES
+        return True
+
+    return ((time, frame) for time, frame, bad in source.read(wanted=wanted) if not bad)
 
 
 def _look_ahead(source: Source, start: float) -> Iterator[tuple[float, Frame]]:

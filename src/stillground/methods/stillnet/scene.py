@@ -115,7 +115,8 @@ class SceneModel:
         """Learn from the frame in hand, once the network has judged it."""
         summary, verdict = self.summary, self.network.verdict
         rates = Rates.after(seconds, summary.frames, learning_rate)
-        self._notice_change(seconds)
+        if self._notice_change(seconds) and learning_rate is None:
+            cast_doubt(self.state)
         summary.covered = remember_verdict(verdict, self.state, self.grid, rates.history)
         learn(self.features, verdict, self.state, self.grid, self.exposure, rates, hold)
         summary.frames += 1
@@ -125,7 +126,8 @@ class SceneModel:
         summary.drift_x += (self.shift[1] - summary.drift_x) * rates.history
         self._follow_drift()
 
-    def _notice_change(self, seconds: float) -> None:
+    def _notice_change(self, seconds: float) -> bool:
+        """Set `upset`, and return whether the mean is in doubt."""
         summary, exposure = self.summary, self.exposure
         summary.swing = summary.swing * math.exp(-seconds / 0.4) + math.log(exposure.gain)
         another_view = exposure.unexplained > 0.7 and summary.covered < 0.4
@@ -136,8 +138,7 @@ class SceneModel:
         summary.unsettled = 0.0 if self.upset else summary.unsettled + seconds
         summary.calm = 0.0 if abrupt else summary.calm + seconds
         # A gain alone leaves nothing to doubt. A lamp may take some frames to come on.
-        if abrupt and summary.unsettled < _SETTLING / 2 and exposure.unexplained > 0.15:
-            cast_doubt(self.state)
+        return abrupt and summary.unsettled < _SETTLING / 2 and exposure.unexplained > 0.15
 
     def _stale_share(self) -> float:
         return float((self.grid.cells(self.network.verdict[STALE]) > 0).mean())
