@@ -17,10 +17,10 @@ from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
 from stillground.methods.stillnet.likeness import FAR, KNOWN, SEEN, nearest
 from stillground.methods.stillnet.state import Exposure
 
-PLANES = 42
+PLANES = 45
 DISTANCE = 6  # the plane of all six features' change, against their deviations
 # From here on, the planes rest on the last few frames. A frozen model has no such memory.
-SHORT_TERM = 35
+SHORT_TERM = 38
 
 LEAST_DEVIATION = 0.003  # of the range in use
 
@@ -122,6 +122,8 @@ def gather_evidence(
         inside = load(state, st.INSIDE, at)
         recent = (load(state, st.RECENT, at) - black) * lit - known[0]
         drift = difference(seen, read_cell(state, st.ANCHOR, at, black, lit))
+        departure = difference(seen, read_cell(state, st.FORMER, at, black, lit))
+        former = root(dot(departure, departure))
         close = nearest(colours, SEEN, KNOWN, at, grid.stride, 1)
         far = smaller(close, nearest(colours, SEEN, KNOWN, at, grid.stride, FAR))
         planes = (
@@ -160,6 +162,9 @@ def gather_evidence(
             load(state, st.DOUBT, at),
             _squash(splat(seconds - 0.04), 0.12),
             splat(surprise),
+            2 * load(state, st.LIVELY, at),
+            _squash(former, 4 * (luma_sd + detail_sd + chroma_sd)),
+            (former - distance) / (former + distance + 6 * noise),
             memory * (2 * load(state, st.BELIEF, at) - 1),
             memory * _squash(root(dot(moved, moved)), 4 * (detail_sd + noise)),
             memory * _squash(recent, 3 * luma_sd),

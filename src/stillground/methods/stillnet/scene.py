@@ -78,9 +78,8 @@ class SceneModel:
     def restart(self) -> None:
         """Forget all, and take the frame in hand for the background."""
         self.state[: st.INSIDE] = 0
-        self.state[st.MEAN : st.MEAN + FEATURES] = self.features
-        self.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = self.features
-        self.state[st.ANCHOR : st.ANCHOR + FEATURES] = self.features
+        for first in (st.MEAN, st.PREVIOUS, st.ANCHOR, st.FORMER):
+            self.state[first : first + FEATURES] = self.features
         self.state[st.STEADY] = 1
         self.state[st.RECENT] = self.features[:4].mean(axis=0)
         self.state[st.SUPPORT] = self.state[st.INSIDE]

@@ -19,9 +19,11 @@ AGE = 22  # seconds of foreground that count towards `hold`
 ANCHOR = 23  # six planes: the mean features since the cell last changed
 STEADY = 29  # seconds since then
 DOUBT = 30  # how much of the mean dates from before the last change of scene
-OWED = 31  # how much the full-size picture has yet to learn
-INSIDE = 32  # 1 on cells, 0 on the padding between them
-PLANES = 33
+LIVELY = 31  # the share of time for which the cell keeps changing
+FORMER = 32  # six planes: the mean of some seconds ago, in case the new one is a mistake
+OWED = 38  # how much the full-size picture has yet to learn
+INSIDE = 39  # 1 on cells, 0 on the padding between them
+PLANES = 40
 
 # The names under which the planes are saved.
 SAVED = {
@@ -39,6 +41,8 @@ SAVED = {
     "anchor": slice(ANCHOR, ANCHOR + 6),
     "steady": slice(STEADY, STEADY + 1),
     "doubt": slice(DOUBT, DOUBT + 1),
+    "lively": slice(LIVELY, LIVELY + 1),
+    "former": slice(FORMER, FORMER + 6),
     "owed": slice(OWED, OWED + 1),
 }
 

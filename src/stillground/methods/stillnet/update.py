@@ -39,6 +39,8 @@ class Rates(NamedTuple):
     history: float
     recent: float
     motion: float
+    former: float
+    habit: float  # 0..1: how far the scene has been watched for long enough to know its habits
 
     @classmethod
     def after(cls, seconds: float, frames: int, learning_rate: float | None) -> "Rates":
@@ -52,10 +54,12 @@ class Rates(NamedTuple):
             seconds,
             rate(4.0, 0.06) if learning_rate is None else learning_rate,
             float(learning_rate is None),
-            rate(0.1, 0.6) if learning_rate is None else min(25 * learning_rate, 0.6),
+            rate(0.12, 0.5) if learning_rate is None else min(25 * learning_rate, 0.6),
             max(rate(15.0, 0.03), 1 / (frames + 1)),
             rate(0.12, 0.7),
             rate(0.5, 0.5),
+            rate(3.0, 0.05),
+            min(max(frames / 60 - 0.3, 0.0), 1.0),
         )
 
 
@@ -139,6 +143,7 @@ def learn(
         stirred = above(root(dot(drift, drift)), 6 * noise + 3 * wavering + 0.015 * exposure.scale)
         steady = (load(state, st.STEADY, at) + rates.seconds) * (1 - stirred)
         store(state, st.STEADY, at, steady)
+        lively = _blend(state, st.LIVELY, at, above(0.25, steady) + _TINY, splat(rates.history))
         settling = larger(rates.seconds / (steady + rates.seconds), rates.history)
 
         # An object's rim is not learned either, or it would be eaten from the outside in.
@@ -147,16 +152,19 @@ def learn(
             near = larger(near, load(state, st.BELIEF, at + (i // 3 - 1) * grid.stride + i % 3 - 1))
         clear = larger(1 - 2 * near, 0.0) * inside
         stale = larger(2 * _probability(load(verdict, STALE, at)) - 1, 0.0)
-        stale *= above(0.5, belief) * inside
+        # What a ghost uncovers keeps still. What moves may be an object that was missed.
+        stale *= above(0.5, belief) * inside * (1 - 0.75 * stirred)
+        # Where it never stops moving, a verdict of foreground must not shield itself from learning.
+        habitual = smaller(larger(4 * lively - 2.4, 0.0), 1.0) * rates.habit * inside
 
         # What keeps moving on one spot ages too, slowly, so nothing is foreground for ever.
         doubt = load(state, st.DOUBT, at)
         doubtful = above(doubt, 0.5) * rates.newcomer
         # After a change of scene, the change itself is still in `motion`.
-        lively = doubtful * stirred + (1 - doubtful) * above(
+        active = doubtful * stirred + (1 - doubtful) * above(
             motion, 5 * usual + 0.02 * exposure.scale
         )
-        pace = 1 - 0.75 * lively
+        pace = 1 - 0.75 * active
         covered = above(near, 0.5) * inside
         age = load(state, st.AGE, at)
         # The time before an object's first frame, which may be a long gap, is not its own.
@@ -167,6 +175,7 @@ def learn(
 
         support = load(state, st.SUPPORT, at)
         rate = clear * larger(rates.newcomer / (support + 1), rates.background)
+        rate = larger(rate, 0.5 * habitual * rates.background)
         spread_rate = rate * (1 - stale) * (1 - doubt)
         least = noise * noise
         detail = (change[1] * change[1] + change[2] * change[2] + change[3] * change[3]) * (1 / 3)
@@ -183,11 +192,15 @@ def learn(
         owed = load(state, st.OWED, at)
         owed += (1 - owed) * smaller(rate + 10 * abs(gain - 1), 1.0)
         store(state, st.OWED, at, owed)
+        forgetting = larger(rates.former, doubt)
         for feature in range(FEATURES):
             base = black if feature < RED_BLUE else 0.0
             value, mean = load(features, feature, at), load(state, st.MEAN + feature, at)
             mean = smaller(mean + (mean - base) * (gain - 1), larger(mean, 1.0))  # White clips.
-            store(state, st.MEAN + feature, at, (mean + (value - mean) * rate) * inside)
+            mean = (mean + (value - mean) * rate) * inside
+            store(state, st.MEAN + feature, at, mean)
+            former = base + (load(state, st.FORMER + feature, at) - base) * gain
+            store(state, st.FORMER + feature, at, (former + (mean - former) * forgetting) * inside)
             store(state, st.PREVIOUS + feature, at, value)
             anchor = base + (load(state, st.ANCHOR + feature, at) - base) * gain
             store(state, st.ANCHOR + feature, at, (anchor + (value - anchor) * settling) * inside)

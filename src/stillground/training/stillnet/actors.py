@@ -25,7 +25,9 @@ class Lane(NamedTuple):
     @classmethod
     def draw(cls, rng: Generator, fps: float, road: bool) -> "Lane":
         kind = rng.random()
-        low, high = (3, 16) if kind < 0.25 else (14, 65) if kind < 0.88 else (60, 150)
+        low, high = (
+            (3, 16) if kind < (0.15 if road else 0.25) else (14, 65) if kind < 0.88 else (60, 150)
+        )
         size = log_uniform(rng, low, high) * (0.55 if road and kind > 0.88 else 0.85 if road else 1)
         speed = log_uniform(rng, 0.15, 3) * (size / 25) ** 0.5 * (25 / fps) ** 0.4
         place = rng.uniform(0.05 * SIZE, 0.95 * SIZE, 2).astype(np.float32)
@@ -45,6 +47,7 @@ class Stage(NamedTuple):
     ground: Floats  # the empty scene
     sun: Points  # where the shadow of a point one unit up falls on the ground
     softness: float  # of that shadow
+    peopled: bool  # whether actors may be in the first frame
 
 
 class Actor:
@@ -56,7 +59,9 @@ class Actor:
         arrival = rng.uniform(-0.05, 1) * frames
         rest = 0.0
         if rests:
-            arrival = rng.uniform(0.05, 0.5) * frames if rng.random() < 0.75 else -1.0
+            arrival = (
+                rng.uniform(0.05, 0.5) * frames if rng.random() < 0.5 or not stage.peopled else -1.0
+            )
             rest = rng.uniform(0.05, 1.2 if arrival > 0 else 0.6) * frames
         time = np.arange(frames)
         moving = (time < arrival) | (time >= arrival + rest)
@@ -67,7 +72,7 @@ class Actor:
         if rests and arrival < 0 and travel[-1] <= 0.5:
             self.counts_from = frames
         # Some come out of a door, or out of a gap in the recording.
-        self._enters = arrival if rng.random() < 0.08 and lane.size > 7 else 0
+        self._enters = arrival if rng.random() < 0.05 and lane.size > 7 else 0
 
         heading = lane.heading + travel * rng.normal(0, 0.004 if self.walks else 0.0005)
         place = lane.place + rng.normal(0, 0.15 * lane.size, 2)
@@ -114,9 +119,9 @@ class Actor:
         return Pose(y + shake[0], x + shake[1], scale, scale, 0.0, *sway)
 
 
-def cast(rng: Generator, stage: Stage, fps: float) -> list[Actor]:
-    """No one, a few passers-by, or busy traffic."""
-    kind, roads = rng.random(), rng.choice([0, 0.85], p=[0.68, 0.32])
+def cast(rng: Generator, stage: Stage, fps: float, roads: float) -> list[Actor]:
+    """No one, a few passers-by, or busy traffic. `roads` is the share of vehicles."""
+    kind = rng.random()
     if kind < 0.05:
         return []
     if kind < 0.2 + 0.3 * roads:

@@ -53,42 +53,46 @@ class Swell:
 
 
 class Backdrop:
-    def __init__(self, rng: Generator, photos: Photos, frames: int) -> None:
+    def __init__(self, rng: Generator, photos: Photos, frames: int, theme: str) -> None:
         rgb = _photo(rng, photos, log_uniform(rng, 0.45, 1.6))
-        if rng.random() < 0.4:  # a road, wall or floor
+        paved = theme in ("road", "shadows") and rng.random() < 0.75
+        if paved or rng.random() < 0.3:  # a road, wall or floor
             plain = _photo(rng, photos, 12)
-            if rng.random() < 0.5:
-                plain = 0.2 * plain + rng.uniform(0.15, 0.55) + rng.normal(0, 0.015, 3).astype("f4")
+            if rng.random() < 0.5 + 0.3 * paved:
+                plain = 0.2 * plain + rng.uniform(0.2, 0.55) + rng.normal(0, 0.015, 3).astype("f4")
             plain += _field(rng, log_uniform(rng, 1.5, 6))[..., None] * rng.uniform(0, 0.03)
-            rgb += (plain - rgb) * region(rng, 40, _FULL)[..., None]
-        if rng.random() < 0.07:  # a lab arena, or a computer's test pattern
+            share = np.maximum(region(rng, 40, _FULL), paved * region(rng, 40, _FULL))
+            rgb += (plain - rgb) * share[..., None] * rng.choice([1, 1, 0.8])
+        if rng.random() < (
+            0.3 if theme == "plain" else 0.02
+        ):  # a lab arena, or a computer's test pattern
             pattern = _field(rng, log_uniform(rng, 1, 60))[..., None]
             colour = rng.uniform(-0.1, 1.05, rng.choice([1, 3]))
             rgb[:] = (colour + pattern * max(0, rng.uniform(-0.2, 0.25))).clip(0, 1)
         self.restless = np.zeros((SIZE, SIZE), np.float32)
         self._ripples = self._glitter = None
         self._hangings: list[tuple[Floats, Swell]] = []
-        if rng.random() < 0.17:
+        windy, kind = theme == "wind", rng.random()
+        if rng.random() < 0.07 + 0.3 * (windy and kind > 0.7):
             swell = Swell(rng, frames, 2, log_uniform(rng, 0.15, 2.5), log_uniform(rng, 3, 35))
             self._ripples = self._stir(region(rng, 4)), swell
-        kind = rng.random()
-        if kind < 0.36:
+        if kind < (0.7 if windy else 0.1):
             where = region(rng, rng.uniform(2, 8), _FULL)
-            if rng.random() < 0.45:  # Against the sky, every leaf that stirs is a stark change.
+            if rng.random() < 0.55:  # Against the sky, every leaf that stirs is a stark change.
                 sky = rng.uniform(0.7, 1.1) * (1 + rng.uniform(0, 0.15) * np.array([-1, 0, 1]))
                 rgb += (sky - rgb) * region(rng, 20, _FULL)[..., None]
             self._stir(where[_VIEW])
-            strength = log_uniform(rng, 0.5, 6)
+            strength = log_uniform(rng, 1.3, 9) if windy else log_uniform(rng, 0.3, 2)
             for _ in range(rng.integers(1, 3)):
                 wind = Swell(rng, frames, 2, strength, log_uniform(rng, 12, 70))
                 plant = _branches if rng.random() < 0.6 else _bush
                 self._hangings.append((plant(rng, photos, where), wind))
-        elif kind < 0.4:
+        elif windy and kind < 0.8:
             layer = _curtain(rng, photos)
             self._stir(layer[_VIEW][..., 3])
             self._hangings.append((layer, Swell(rng, frames, 2, log_uniform(rng, 0.4, 3), 40, 0.4)))
-        if rng.random() < 0.15:  # water, or dappled shade
-            size, width = log_uniform(rng, 0.03, 0.3), log_uniform(rng, 2, 14)
+        if rng.random() < (0.9 if windy and kind > 0.8 else 0.06):  # water, or dappled shade
+            size, width = log_uniform(rng, 0.04, 0.45), log_uniform(rng, 2, 14)
             swell = Swell(rng, frames, 1, size, width, rng.choice([1, 2, 4]))
             self._glitter = self._stir(region(rng, 6)), swell
         self._ground = texture(rgb, np.ones((_FULL, _FULL), np.float32))

@@ -14,6 +14,10 @@ SIZE = 96  # pixels along a scene's side
 FINE = 2  # Textures have this many to a pixel, so that moving them does not blur them.
 
 
+# A scene has one main hardship and seldom others: little is learned where they pile up.
+THEMES = {"road": 0.2, "shadows": 0.2, "wind": 0.2, "light": 0.13, "clutter": 0.13, "plain": 0.14}
+
+
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 

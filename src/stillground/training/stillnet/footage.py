@@ -12,7 +12,14 @@ from stillground.training.photos import Photos
 from stillground.training.stillnet import clutter
 from stillground.training.stillnet.actors import Stage, cast
 from stillground.training.stillnet.backdrop import Backdrop
-from stillground.training.stillnet.chance import SIZE, Floats, log_uniform, smooth_field, wander
+from stillground.training.stillnet.chance import (
+    SIZE,
+    THEMES,
+    Floats,
+    log_uniform,
+    smooth_field,
+    wander,
+)
 from stillground.training.stillnet.light import Light
 from stillground.training.stillnet.paint import lay_over, paint_sprite
 from stillground.training.stillnet.sensor import Sensor
@@ -26,7 +33,9 @@ class Shot(NamedTuple):
     frame: Frame
     cover: Floats  # how much of each of the scene's pixels is foreground
     empty: Floats  # the unlit scene without its actors and their shadows
+    shaded: Floats  # the same with their shadows
     restless: Floats  # where the background stirs
+    given: bool  # The actors have just been put in place, which no camera would see.
 
 
 class Footage:
@@ -35,33 +44,43 @@ class Footage:
     def __init__(self, rng: Generator, photos: Photos) -> None:
         self.frames = frames = int(log_uniform(rng, 50, 340))
         self.fps = fps = float(rng.choice([2, 4, 8, 12, 15, 25, 25, 30, 60]))
-        first = Backdrop(rng, photos, frames)
+        theme = str(rng.choice(list(THEMES), p=list(THEMES.values())))
+        # Most footage has been running for long, and its background is known.
+        self._opens = int(rng.uniform(0.1, 0.3) * frames) if rng.random() < 0.72 else -3
+        first = Backdrop(rng, photos, frames, theme)
         self._backdrops, self._cut = [first], frames
         if rng.random() < 0.02:  # The camera is turned.
             self._cut = int(rng.integers(1, frames))
-            self._backdrops.append(Backdrop(rng, photos, frames))
-        self._shadows = shadows = Shadows(rng)
-        stage = Stage(photos, frames, first.still, shadows.sun, shadows.softness)
-        self._actors = cast(rng, stage, fps)
+            self._backdrops.append(Backdrop(rng, photos, frames, theme))
+        self._shadows = shadows = Shadows(rng, theme)
+        stage = Stage(photos, frames, first.still, shadows.sun, shadows.softness, self._opens < 0)
+        self._actors = cast(
+            rng, stage, fps, 0.95 if theme == "road" else 0.25 * (rng.random() < 0.5)
+        )
         self.sensor = Sensor(rng, frames)
-        self._light = Light(rng, photos, frames, first.still, self.sensor.harsh)
+        self._light = Light(
+            rng, photos, frames, first.still, self.sensor.harsh, 4.5 if theme == "light" else 0.3
+        )
         self._choose_shake(rng)
-        self._behind_leaves = rng.random() < 0.25
+        self._behind_leaves = rng.random() < 0.15
         self._posts = None
-        if rng.random() < 0.12 and not self.shakiness:  # Actors pass behind trunks and railings.
+        if rng.random() < 0.08 and not self.shakiness:  # Actors pass behind trunks and railings.
             stripes = smooth_field(rng, log_uniform(rng, 4, 30), 1, SIZE).repeat(SIZE, axis=0)
             self._posts = (stripes if rng.random() < 0.6 else stripes.T) > 0.9
         self._screen = None
-        if rng.random() < 0.07 and not self.shakiness:
+        often = 6 if theme == "clutter" else 0.3
+        if rng.random() < 0.045 * often and not self.shakiness:
             self._screen = clutter.screen(rng, frames, photos, first.restless)
-        chances = ((clutter.rain, 0.1), (clutter.snow, 0.035), (clutter.insects, 0.04))
-        self._weather = [make(rng, frames) for make, chance in chances if rng.random() < chance]
-        self._clock = clutter.clock(rng, fps) if rng.random() < 0.08 else None
+        chances = ((clutter.rain, 0.07), (clutter.snow, 0.03), (clutter.insects, 0.035))
+        self._weather = [
+            make(rng, frames) for make, chance in chances if rng.random() < chance * often
+        ]
+        self._clock = clutter.clock(rng, fps) if rng.random() < 0.05 * often else None
 
     def _choose_shake(self, rng: Generator) -> None:
         frames = self.frames
         self._shake = np.zeros((frames, 3), np.float32)
-        self.shakiness = log_uniform(rng, 0.08, 4.5) if rng.random() < 0.2 else 0.0
+        self.shakiness = log_uniform(rng, 0.08, 4.5) if rng.random() < 0.15 else 0.0
         if self.shakiness:
             period = log_uniform(rng, 1, 8)
             sizes = (rng.uniform(0.3, 1), rng.uniform(0.3, 1), rng.uniform(0, 0.008))
@@ -82,8 +101,9 @@ class Footage:
                 lay_over(empty, unlabelled, layer)
             canvas, cover = empty.copy(), np.zeros((SIZE, SIZE), np.float32)
             poses = ((actor, actor.pose(frame, (down, right))) for actor in self._actors)
-            posed = [(actor, pose) for actor, pose in poses if pose]
+            posed = [(actor, pose) for actor, pose in poses if pose and frame >= self._opens]
             self._shadows.draw(canvas, posed)
+            shaded = canvas.copy()
             for actor, pose in posed:
                 labels = cover if frame >= actor.counts_from else unlabelled
                 paint_sprite(canvas, labels, actor.sprite, pose, 1.0)
@@ -98,7 +118,9 @@ class Footage:
             for paint in self._weather:
                 paint(canvas, frame)
             recorded = self.sensor.record(self._lit(canvas, frame), frame)
-            yield Shot(recorded, cover, empty, backdrop.restless)
+            yield Shot(
+                recorded, cover, empty, shaded, backdrop.restless, 0 <= frame - self._opens < 3
+            )
 
     def true_background(self, shot: Shot, frame: int) -> Floats:
         """What a perfect model would hold at this frame."""

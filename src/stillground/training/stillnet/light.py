@@ -19,9 +19,18 @@ class Light:
     """Auto-exposure, clouds, lamps, a fade from black and a switch to infrared."""
 
     def __init__(
-        self, rng: Generator, photos: Photos, frames: int, ground: Floats, bright: bool
+        self,
+        rng: Generator,
+        photos: Photos,
+        frames: int,
+        ground: Floats,
+        bright: bool,
+        often: float,
     ) -> None:
-        """A scene must be `bright` if harsh noise is to leave anything of it."""
+        """A scene must be `bright` if harsh noise is to leave anything of it.
+
+        `often` scales the chance of strong changes.
+        """
         time = np.arange(frames)
 
         def switch(longest: float) -> Floats:
@@ -40,7 +49,7 @@ class Light:
         if rng.random() < 0.4:
             drift = wander(rng, frames, log_uniform(rng, 8, 150))
             add(toned, drift * log_uniform(rng, 0.01, 0.2), 0.15)
-        if rng.random() < 0.12:
+        if rng.random() < 0.06 * often:
             add(toned, switch(40) * rng.normal(0, 0.4), 0.15)
         if rng.random() < 0.15:
             add(even, rng.standard_normal(frames, np.float32) * log_uniform(rng, 0.003, 0.03), 0)
@@ -53,11 +62,11 @@ class Light:
             drift = wander(rng, frames, log_uniform(rng, 4, 80)) * log_uniform(rng, 0.005, 0.05)
             add(np.tanh(5 * shape) if rng.random() < 0.5 else shape, drift, 0)
 
-        kind = rng.random()
-        if kind < 0.08:  # The sun comes and goes.
+        kind = rng.random() / often
+        if kind < 0.04:  # The sun comes and goes.
             drift = wander(rng, frames, log_uniform(rng, 15, 120)) * log_uniform(rng, 0.06, 0.4)
             add(_beam(rng, photos, ground), drift, 0.08)
-        elif kind < 0.25:  # A lamp comes on or goes out, and the camera may answer.
+        elif kind < 0.14:  # A lamp comes on or goes out, and the camera may answer.
             course, strength = switch(12), log_uniform(rng, 0.3, 2.2)
             course = course if rng.random() < 0.65 else 1 - course
             beam = _beam(rng, photos, ground)
@@ -65,14 +74,13 @@ class Light:
             lagged = np.convolve(np.pad(course, (14, 0), "edge"), np.full(15, 1 / 15), "valid")
             add(even, (0.7 - lagged) * strength * beam.mean() * max(0, rng.uniform(-0.6, 0.8)), 0)
         self._cloud = None
-        if 0.25 < kind < 0.31:
+        if 0.14 < kind < 0.19:
             field = smooth_field(rng, log_uniform(rng, 40, 150), SIZE, 8 * SIZE, rng.uniform(1, 2))
             shade = np.tanh(field * log_uniform(rng, 1, 5)) * rng.uniform(0.08, 0.35)
-            self._cloud = np.exp(shade), rng.uniform(0.1, 1) * min(7 * SIZE / frames, 5)
+            self._cloud = np.exp(shade), min(log_uniform(rng, 0.2, 3), 7 * SIZE / frames)
 
-        kind = rng.random()
-        self._grey = np.full(frames, kind < 0.15)
-        if 0.15 < kind < 0.19:  # Infrared shows other shades, and comes from the camera's own lamp.
+        self._grey = np.full(frames, rng.random() < 0.13)
+        if 0.19 < kind < 0.22:  # Infrared shows other shades, and comes from the camera's own lamp.
             self._grey = (switch(0.5) > 0.5) ^ (rng.random() < 0.3)
             shades = ground @ rng.normal(0, 1, 3).astype(np.float32)
             glow = 0.5 * _beam(rng, photos, ground) + shades - shades.mean() - 0.3

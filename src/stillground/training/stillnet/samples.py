@@ -18,6 +18,7 @@ from stillground.training.stillnet.footage import Footage, Shot
 
 CELLS = SIZE // 2
 FULL = 127  # Samples are stored as int8, with this for 1.
+USUAL_WEIGHT = 0.4
 _KEPT = 1 / 4  # Neighbouring frames teach much the same.
 
 
@@ -48,7 +49,10 @@ def collect(photos: Photos, weights: Weights, seed: tuple[int, ...], count: int)
             model.network.run()
             verdict = model.grid.cells(model.network.verdict)
             dull = not shot.cover.any() and verdict.max() < 0
-            if rng.random() < (_KEPT / 4 if dull else _KEPT):
+            if shot.given:
+                verdict[:STALE] = 12 * _cells(model, footage.sensor.magnify(shot.cover))[:STALE] - 6
+                verdict[STALE] = -6
+            elif rng.random() < (_KEPT / 4 if dull else _KEPT):
                 evidence.append(_stored(model.grid.cells(model.network.evidence)))
                 targets.append(_stored(_targets(model, footage, shot, frame)))
             if len(evidence) == count:
@@ -65,8 +69,8 @@ class _Blunder:
     """
 
     def __init__(self, rng: np.random.Generator, frames: int) -> None:
-        self._logit = 6.0 if rng.random() < 0.8 else -6.0
-        start = int(rng.integers(frames)) if rng.random() < 0.4 else frames
+        self._logit = 6.0 if rng.random() < 0.7 else -6.0
+        start = int(rng.integers(frames)) if rng.random() < 0.3 else frames
         self._frames = range(start, start + int(log_uniform(rng, 2, 70 if self._logit > 0 else 12)))
         self._patches = smooth_field(rng, log_uniform(rng, 3, 14), CELLS, CELLS)
 
@@ -80,12 +84,13 @@ def _stored(planes: Floats) -> NDArray[np.int8]:
     return np.rint(planes * FULL).astype(np.int8).transpose(1, 2, 0)
 
 
-def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Floats:
-    def cells(picture: NDArray[Any]) -> Floats:
-        planes = model.grid.planes(FEATURES)
-        model.shrink(picture, planes)
-        return model.grid.cells(planes)
+def _cells(model: SceneModel, picture: NDArray[Any]) -> Floats:
+    planes = model.grid.planes(FEATURES)
+    model.shrink(picture, planes)
+    return model.grid.cells(planes)
 
+
+def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Floats:
     def distance(a: Floats, b: Floats) -> Floats:
         apart: Floats = np.sqrt(((a - b)[:4] ** 2).mean(axis=0) + ((a - b)[4:] ** 2).sum(axis=0))
         return apart / np.float32(scale)
@@ -93,8 +98,8 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     black, scale, gain, noise = model.exposure[:4]
     known = model.grid.cells(model.state[st.MEAN : st.MEAN + FEATURES]) * np.float32(gain)
     known[:4] = np.minimum(known[:4] + black * (1 - gain), 1)
-    truth = cells(footage.true_background(shot, frame))
-    cover = cells(footage.sensor.magnify(shot.cover))[:4]
+    truth = _cells(model, footage.true_background(shot, frame))
+    cover = _cells(model, footage.sensor.magnify(shot.cover))[:4]
 
     luma = truth[:4].mean(axis=0) / scale
     contrast = ndimage.morphological_gradient(luma, 3) + truth[:4].std(axis=0) / scale
@@ -110,4 +115,8 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     change = ndimage.uniform_filter((seen - known) * covered, (1, 2, 2))
     shows = distance(change, np.zeros_like(change)) > 0.035 + 2.5 * noise / scale
     hidden = covered & (ndimage.uniform_filter(shows.astype(np.float32), 7) < 0.03)
-    return np.concatenate([cover, [stale, np.where(hidden, 0.05, 1)]], dtype=np.float32)
+    # Shadows and leaves are what real footage has most of, and what the network finds hardest.
+    shaded = np.abs(shot.shaded[::2, ::2, 1] - shot.empty[::2, ::2, 1]) > 0.04
+    weight = np.where(shaded, 1, USUAL_WEIGHT + 0.3 * shot.restless[::2, ::2])
+    weight = np.where(hidden, 0.02, np.where(cover.mean(axis=0) > 0.3, USUAL_WEIGHT, weight))
+    return np.concatenate([cover, [stale, weight]], dtype=np.float32)

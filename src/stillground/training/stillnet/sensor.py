@@ -58,7 +58,7 @@ class Sensor:
         self._order = slice(None, None, int(rng.choice([-1, 1])))
         self.blockiness = 0.0  # the error that the codec leaves in a cell
         # Clipping and a codec's blocks depend on the camera's own pixels, so those get several.
-        kind = rng.random()
+        kind = rng.random() ** 0.85
         self.harsh = kind < 0.31
         self.zoom = int(rng.choice([1, 2, 3], p=[0.15, 0.73, 0.12])) if kind < 0.36 else 1
         if kind < 0.12:

@@ -12,7 +12,7 @@ Posed = list[tuple[Actor, Pose]]
 
 
 class Shadows:
-    def __init__(self, rng: Generator) -> None:
+    def __init__(self, rng: Generator, theme: str) -> None:
         def shade(depth: float) -> Floats:
             blue = rng.uniform(-0.1, 0.45) * depth * (1 - depth)
             return np.array([depth + blue, depth, depth - blue], np.float32)
@@ -20,22 +20,32 @@ class Shadows:
         angle, length = rng.uniform(0, 2 * np.pi), log_uniform(rng, 0.25, 1.8)
         self.sun = length * np.array([np.cos(angle), np.sin(angle)])
         self._flatten = rng.uniform(0.25, 0.7)
-        depth = rng.uniform(0.2, 0.9) if rng.random() < 0.6 else 0.0
+        often = theme == "shadows"
+        depth = rng.uniform(0.2, 0.85) if rng.random() < (0.85 if often else 0.35) else 0.0
+        if theme == "road" and rng.random() < 0.8:
+            depth = rng.uniform(0.45, 0.93)
+            # Mostly it falls where the camera can see it.
+            self.sun[1] = abs(self.sun[1]) * rng.choice([1, 1, 1, -1])
+            self.sun *= 0.8
         self.softness = max(0.7, log_uniform(rng, 1, 7) * (1.25 - depth))
         self._sunlight = shade(depth) if depth else None
-        self._skylight = shade(rng.uniform(0.3, 0.9)) if rng.random() < 0.75 else None
+        self._skylight = shade(rng.uniform(0.4, 0.9)) if rng.random() < 0.8 else None
         self._contact = rng.uniform(0, 0.8)
-        self._flare = rng.uniform(0, 0.08)
+        self._flare = rng.uniform(0, 0.05)
         # Ground that is in shade already takes less.
-        self._sunlit = 1 - region(rng, 6) * np.float32(max(0, rng.uniform(-1, 0.8)))
-        self._wall = region(rng, 30) if rng.random() < 0.25 else None
+        self._sunlit = 1 - region(rng, 6) * np.float32(max(0, rng.uniform(-2, 0.8)))
+        self._wall = region(rng, 30) if rng.random() < 0.1 + 0.35 * often else None
         self._aside = (rng.uniform(-0.25, 0.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.8))
         self._haze = None
-        if rng.random() < 0.3:  # Indoors, a person throws a wide, faint shade or glow.
+        if (
+            rng.random() < 0.15 + 0.25 * often
+        ):  # Indoors, a person throws a wide, faint shade or glow.
             tone = rng.uniform(-0.2, 0.45) + rng.normal(0, 0.025, 3)
             self._haze = tone.astype(np.float32), rng.uniform(0.9, 1.7), log_uniform(rng, 3, 14)
-        self._gloss = rng.uniform(0.05, 0.3) if rng.random() < 0.15 else 0.0
-        self._pane = region(rng, 40) * rng.uniform(0.1, 0.4) if rng.random() < 0.08 else None
+        self._gloss = rng.uniform(0.05, 0.3) if rng.random() < 0.05 + 0.2 * often else 0.0
+        self._pane = (
+            region(rng, 40) * rng.uniform(0.1, 0.5) if rng.random() < 0.25 * often else None
+        )
 
     def draw(self, canvas: Floats, actors: Posed) -> None:
         if not actors:
