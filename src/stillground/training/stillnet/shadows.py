@@ -23,7 +23,7 @@ class Shadows:
         often = theme == "shadows"
         depth = rng.uniform(0.2, 0.85) if rng.random() < (0.85 if often else 0.35) else 0.0
         if theme == "road" and rng.random() < 0.8:
-            depth = rng.uniform(0.45, 0.93)
+            depth = rng.triangular(0.4, 0.88, 0.95)
             # Mostly it falls where the camera can see it.
             self.sun[1] = abs(self.sun[1]) * rng.choice([1, 1, 1, -1])
             self.sun *= 0.8

@@ -19,7 +19,7 @@ from stillground.methods.stillnet import evidence
 from stillground.methods.stillnet.network import Weights
 from stillground.training.photos import Photos, photo_paths
 from stillground.training.stillnet.model import TorchNetwork, loss
-from stillground.training.stillnet.samples import FULL, Samples, collect
+from stillground.training.stillnet.samples import CELLS, FULL, Samples, collect
 
 PRODUCTS = WEIGHTS, PHOTO_LIST = "weights.npz", "photos.txt"
 
@@ -114,11 +114,13 @@ class _Learner:
             planes = np.array([memory[batch].evidence[i] for batch, i in picks])
             targets = np.array([memory[batch].targets[i] for batch, i in picks])
             planes[rng.random(_BATCH) < _FROZEN_SHARE, :, :, evidence.SHORT_TERM :] = 0
+            if step % 3:
+                planes = _tiled(planes)
             with torch.autocast("cpu", torch.bfloat16, self._halved):
                 verdict = self._network(
                     _tensor(planes, torch.bfloat16 if self._halved else torch.float)
                 )
-            error = loss(verdict.float(), _tensor(targets, torch.float))
+            error = loss(_untiled(verdict.float()), _tensor(targets, torch.float))
             self._network.zero_grad()
             torch.autograd.backward(error)
             torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
@@ -134,6 +136,18 @@ class _Learner:
     def restore(self, momentum: list[dict[str, Any]]) -> None:
         for optimiser, state in zip(self._optimisers, momentum, strict=True):
             optimiser.load_state_dict(state)
+
+
+def _tiled(samples: np.ndarray) -> np.ndarray:
+    """Join samples in fours. A network that always has a border in sight comes to rely on it, and
+    sees objects in the middle of large frames where there are none."""
+    fours = samples.reshape(-1, 2, 2, *samples.shape[1:]).swapaxes(2, 3)
+    return fours.reshape(len(fours), 2 * CELLS, 2 * CELLS, -1)
+
+
+def _untiled(verdict: torch.Tensor) -> torch.Tensor:
+    tiles = verdict.unflatten(3, (-1, CELLS)).unflatten(2, (-1, CELLS))
+    return tiles.permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
 
 
 def _tensor(stored: np.ndarray, precision: torch.dtype) -> torch.Tensor:

@@ -56,7 +56,7 @@ def build_vehicle(
 
     body = Image.new("RGBA", extent)
     paint = (
-        rng.random(3) ** 2 if rng.random() < 0.35 else rng.random() ** 1.4 + rng.normal(0, 0.02, 3)
+        rng.random(3) ** 2 if rng.random() < 0.35 else rng.random() ** 1.7 + rng.normal(0, 0.02, 3)
     )
     glass = rng.uniform(0.03, 0.45) * np.array([0.85, 1, 1.1])
     radius, arc = 0.5 if lorry else 0.33, np.linspace(0, 2 * np.pi, 12)
