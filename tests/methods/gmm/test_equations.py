@@ -35,7 +35,7 @@ def as_rows(gaussians):
 )
 def test_gmm_follows_the_equations(colours, components, share, rate):
     gmm = stillground.create("gmm", components=components, background_share=share)
-    reading = Reading(10 * colours**0.5, 20 * colours**0.5, share)
+    reading = Reading(12.0, 24.0, share)
     watched = np.arange(0, 16 * 17, 3)
     mixtures = np.zeros((len(watched), components, MEAN + colours))
     verdicts = []

@@ -21,7 +21,7 @@ from stillground.storage import Arrays, fitting
 from stillground.subtractor import Subtractor
 
 MAX_COMPONENTS = 32
-_FIRST_SIGMA = 20.0  # of a new component, unless twice `least_sigma` is more
+_FIRST_SIGMA = 24.0  # of a new component, unless twice `least_sigma` is more
 _LEAST_RATE = 1e-9  # Squares of lighter weights would underflow.
 _TURN = 8  # The levels and the picture learn from one frame in this many.
 
@@ -49,7 +49,7 @@ class Gmm(Subtractor):
         rate: Each frame's share in the model. Frame n gets 1 / n while that is more.
         background_share: B. The highest-ranked Gaussians whose weights exceed it are background.
         components: The most Gaussians that a pixel has. 1 gives Wren's running Gaussian.
-        least_sigma: No Gaussian gets narrower. In grey levels of 8-bit footage.
+        least_sigma: No Gaussian gets narrower. In 8-bit levels, over all the colours together.
         threads: The most threads to use; by default one for each core, up to four.
     """
 
@@ -66,7 +66,7 @@ class Gmm(Subtractor):
         rate: float = 0.01,
         background_share: float = 0.3,
         components: int = 5,
-        least_sigma: float = 10.0,
+        least_sigma: float = 12.0,
         threads: int | None = None,
     ) -> None:
         super().__init__(fps, threads)
@@ -119,8 +119,8 @@ class Gmm(Subtractor):
         return mask
 
     def _sigmas(self, scene: _Scene) -> tuple[float, float]:
-        """The least sigma and a new component's, in levels and over all the colours."""
-        unit: float = scene.levels.span / STEPS * scene.mixture.colours**0.5
+        """The least sigma and a new component's, in levels."""
+        unit = scene.levels.span / STEPS
         return self.least_sigma * unit, max(_FIRST_SIGMA, 2 * self.least_sigma) * unit
 
     def _slots(self, scene: _Scene) -> int:
@@ -216,7 +216,7 @@ class GmmAirs(Gmm):
         rate: float = 0.01,
         background_share: float = 0.3,
         components: int = 5,
-        least_sigma: float = 10.0,
+        least_sigma: float = 12.0,
         training_frames: int = 100,
         max_components: int = 8,
         clonal_rate: int = 10,
