@@ -234,6 +234,20 @@ def where(typing: Any, flags: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def store_where(typing: Any, planes: Any, plane: Any, at: Any, flags: Any, value: Any) -> Any:
+    """`store`, for the flagged lanes only."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        blend = builder.select(*arguments[3:], builder.load(address, align=4, typ=_VECTOR))
+        if LANES < MAX_LANES:  # LLVM would pick AVX2's masked store, which AMD's CPUs do slowly.
+            blend = _call_llvm("arithmetic.fence")(builder, blend)
+        builder.store(blend, address, align=4)
+
+    return types.void(_PLANES, types.intp, types.intp, _flags, _lanes), lower
+
+
+@intrinsic
 def any_of(typing: Any, flags: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(arguments[0], ir.IntType(LANES))

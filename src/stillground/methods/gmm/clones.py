@@ -26,6 +26,7 @@ from stillground.kernels.lanes import (
     smaller,
     splat,
     store,
+    store_where,
     uniform_pair,
     where,
 )
@@ -102,7 +103,7 @@ def open_colour(brood: Brood, i: int, colour: int, density: float, rule: Immunit
     _draw(brood, i, rule.key + colour, at)
     room, chance = load(brood, ROOM, i), ahead * density
     hopeful = load(brood, WAIT, i) * (room - chance) < load(brood, LEFT, i) * chance
-    store(brood, ROOM, i, where(hopeful, room, room - chance))
+    store(brood, ROOM, i, room - where(hopeful, 0, chance))
     store(brood, AHEAD, i, where(hopeful, ahead, 0))
     store(brood, OTHERS, i, others)
     return bool(any_of(hopeful))
@@ -126,7 +127,7 @@ def search_colour(
         left, room = load(brood, LEFT, i), load(brood, ROOM, i)
         step = smaller(room * _least_of(left, load(brood, WAIT, i)) * (1 / density), ahead)
         found = (step < ahead) & (left > 0)
-        store(brood, LEFT, i, where(found, left - 1, left))
+        store_where(brood, LEFT, i, found, left - 1)
         store(brood, ROOM, i, room - step * density)
         offset += step
         side = 2 * load(brood, LUCK, i) - 1
@@ -136,10 +137,10 @@ def search_colour(
         variance = _variance(load(brood, PARENT_VARIANCE, i), magnitude(side), rule)
         distance = others + (redrawn - level) * (redrawn - level)
         better = found & matches(distance, variance) & (distance < load(brood, BEST_DISTANCE, i))
-        store(brood, BEST_COLOUR, i, where(better, colour, load(brood, BEST_COLOUR, i)))
-        store(brood, BEST_LEVEL, i, where(better, redrawn, load(brood, BEST_LEVEL, i)))
-        store(brood, BEST_VARIANCE, i, where(better, variance, load(brood, BEST_VARIANCE, i)))
-        store(brood, BEST_DISTANCE, i, where(better, distance, load(brood, BEST_DISTANCE, i)))
+        store_where(brood, BEST_COLOUR, i, better, splat(colour))
+        store_where(brood, BEST_LEVEL, i, better, redrawn)
+        store_where(brood, BEST_VARIANCE, i, better, variance)
+        store_where(brood, BEST_DISTANCE, i, better, distance)
         # Clones further out matter only if this one failed the competition, or wrapped round.
         ahead = where(better & (turns == 0), 0, where(found, ahead - step, 0))
         if not any_of(ahead > 0):

@@ -11,7 +11,17 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from stillground.kernels.lanes import LANES, Flags, Lanes, load, prefetch, splat, store, where
+from stillground.kernels.lanes import (
+    LANES,
+    Flags,
+    Lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+    store_where,
+    where,
+)
 
 Colour: TypeAlias = tuple[Lanes, Lanes, Lanes]  # For grey, the last two are 0.
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -69,12 +79,11 @@ def store_gaussian(
     model: Components, slot: int, at: int, flags: Flags, mean: Colour, variance: Lanes
 ) -> None:
     """Write to the flagged lanes only."""
-    store(model.sizes, slot, 2 * at + LANES, where(flags, variance, load_size(model, slot, at)[1]))
-    first, second, third = choose(flags, mean, load_mean(model, slot, at))
-    store(model.means, slot, model.colours * at, first)
+    store_where(model.sizes, slot, 2 * at + LANES, flags, variance)
+    store_where(model.means, slot, model.colours * at, flags, mean[0])
     if model.colours == 3:
-        store(model.means, slot, 3 * at + LANES, second)
-        store(model.means, slot, 3 * at + 2 * LANES, third)
+        store_where(model.means, slot, 3 * at + LANES, flags, mean[1])
+        store_where(model.means, slot, 3 * at + 2 * LANES, flags, mean[2])
 
 
 @inlined
