@@ -6,7 +6,7 @@ Clones chase each frame's noise, so the means that AIRS leaves are noisier than 
 import numpy as np
 from numpy.typing import NDArray
 
-from stillground.kernels.lanes import Flags, load, splat, store, where
+from stillground.kernels.lanes import Flags, load, splat, store_where, where
 from stillground.methods.gmm.components import Colour, inlined, matches, squared_distance
 from stillground.methods.gmm.update import Match
 
@@ -23,4 +23,4 @@ def blend(
     for colour in range(len(picture)):
         level = known[colour]
         blended = where(same, level + share * (pixel[colour] - level), match.mean[colour])
-        store(picture, colour, at, where(still, blended, level))
+        store_where(picture, colour, at, still, blended)
