@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from PIL import Image
 
 from stillground.errors import InputError
@@ -18,14 +20,14 @@ class Photos:
     `objects/NAME.png` numbers the pixels of each object in `images/NAME.jpg` from 1.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, cutouts: bool = True) -> None:
         self.paths = photo_paths(folder)
         self.images: list[Image.Image] = []
         self.cutouts: list[Image.Image] = []
         for path in self.paths:
             image = open_picture(path).convert("RGB")
             objects = folder / "objects" / f"{path.stem}.png"
-            if objects.exists():
+            if cutouts and objects.exists():
                 self.cutouts += _cut_out(image, objects)
             image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             self.images.append(image)
@@ -39,6 +41,24 @@ class Photos:
         box = (left, top, left + width / zoom, top + height / zoom)
         patch = image.resize((width, height), Image.Resampling.BICUBIC, box)
         return patch.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if rng.random() < 0.5 else patch
+
+    def crops(self, rng: np.random.Generator, count: int, side: int) -> NDArray[np.uint8]:
+        """Random squares at the photos' own scale, count x side x side x 3, shuffled.
+
+        Half are RGB and half BGR, since a subtractor is not told which it gets.
+        """
+        images = [image for image in self.images if min(image.size) >= side]
+        if not images:
+            raise InputError(f"no photo in {self.paths[0].parent} is {side}x{side} or larger")
+        crops = np.empty((count, side, side, 3), np.uint8)
+        sources = rng.integers(len(images), size=count)
+        for source, image in enumerate(images):
+            squares = sliding_window_view(np.asarray(image), (side, side, 3))[:, :, 0]
+            chosen = np.flatnonzero(sources == source)
+            tops, lefts = (rng.integers(room, size=len(chosen)) for room in squares.shape[:2])
+            crops[chosen] = squares[tops, lefts]
+        crops[::2] = crops[::2, ..., ::-1]
+        return crops
 
 
 def photo_paths(folder: Path) -> list[Path]:

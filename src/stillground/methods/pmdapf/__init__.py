@@ -1,0 +1,1 @@
+"""PMDAPF (García-González et al.), and its variant with a distilled encoder."""

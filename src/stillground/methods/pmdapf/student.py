@@ -1,0 +1,131 @@
+"""The small convolutional network that gives the codes of 16 tilings in one pass."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillground.kernels.jit import kernel
+from stillground.kernels.lanes import LANES, MAX_LANES, larger, load, smaller, splat, store
+from stillground.methods.pmdapf.mixture import Codes
+from stillground.methods.pmdapf.tilings import Tilings
+from stillground.methods.pmdapf.weights import CELLS, Weights
+
+Planes = NDArray[np.float32]
+
+_BLOCK = 8  # output channels that are summed at once
+
+
+class Student:
+    def __init__(self, weights: Weights) -> None:
+        self._shape = weights.shape
+        self._layers = np.array(weights.shape.student_layers)
+        self._layers[:, 1] += -self._layers[:, 1] % _BLOCK
+        self._weights = np.concatenate(
+            [_pack(*layer) for layer in weights.layers("student.layers")]
+        )
+
+    def encode(self, padded: NDArray[np.uint8], tilings: Tilings) -> Codes:
+        """The codes of all the patches in some rows of a padded picture."""
+        cell, width = self._shape.cell, self._shape.code_width
+        rows, columns = tilings.patches_in(padded)
+        codes = np.empty((rows, width, columns), np.float32)
+        # A pass gives a patch at every cell: more than 1 or 4 tilings need, a quarter of 64.
+        skip, passes = max(1, tilings.step // cell), max(1, cell // tilings.step)
+        for down, right in product(range(min(passes, rows)), range(passes)):
+            corner = np.ascontiguousarray(padded[down * tilings.step :, right * tilings.step :])
+            found = _forward(corner, cell, self._layers, self._weights)
+            codes[down::passes, :, right::passes] = found[:width, ::skip, ::skip].swapaxes(0, 1)
+        return codes
+
+
+def _pack(weight: Planes, bias: Planes) -> Planes:
+    """For each block of outputs: its biases, then its weights in the order they are used."""
+    matrix = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % _BLOCK), (0, 0)))
+    return matrix.reshape(-1, _BLOCK, matrix.shape[1]).transpose(0, 2, 1).ravel()
+
+
+@kernel
+def _forward(
+    picture: NDArray[np.uint8], cell: int, layers: NDArray[np.int64], weights: Planes
+) -> Planes:
+    """Codes x rows x columns, for the patch at each cell that has room for one."""
+    rows, columns = picture.shape[0] // cell, picture.shape[1] // cell
+    # A plane is its rows end to end. Sums that wrap round a row's end are never used. An odd
+    # count of vectors keeps the planes from all meeting in one set of the cache.
+    length = ((rows * columns + CELLS) // MAX_LANES + 3 | 1) * MAX_LANES
+    depth = max(layers[0, 0], layers[:, 1].max())
+    source, target = _aligned(depth, length), _aligned(depth, length)
+    _fold(picture, cell, source)
+    count, used = rows * columns, 0
+    for index in range(len(layers)):
+        inputs, outputs, size, spacing = layers[index]
+        source[:inputs, count : count + MAX_LANES] = 0  # The last vector reads this far.
+        count -= (size - 1) * spacing * (columns + 1)
+        taps = np.empty(size * size * inputs, np.int64)
+        for tap in range(len(taps)):
+            y, x, plane = tap // (inputs * size), tap // inputs % size, tap % inputs
+            taps[tap] = plane * length + spacing * (y * columns + x)
+        ceiling = 1.0 if index == len(layers) - 1 else 1e30
+        _convolve(source, taps, weights[used:], ceiling, target[:outputs], count)
+        used += outputs * (1 + len(taps))
+        source, target = target, source
+    codes = np.empty((layers[-1, 1], rows - CELLS + 1, columns - CELLS + 1), np.float32)
+    for unit in range(codes.shape[0]):
+        for row in range(codes.shape[1]):
+            line, out = source[unit, row * columns :], codes[unit, row]
+            for x in range(len(out)):
+                out[x] = line[x]
+    return codes
+
+
+@kernel
+def _aligned(depth: int, length: int) -> Planes:
+    """Planes that each start a cache line."""
+    memory = np.empty(depth * length + 16, np.float32)
+    skip = np.int64(64 - memory.ctypes.data % 64) // 4
+    return memory[skip : skip + depth * length].reshape(depth, length)
+
+
+@kernel
+def _fold(picture: NDArray[np.uint8], cell: int, planes: Planes) -> None:
+    """Give each sample of a cell a plane, in the order row, column, colour; -0.5 is black."""
+    rows, columns, run = picture.shape[0] // cell, picture.shape[1] // cell, 3 * cell
+    for y in range(rows * cell):
+        line = picture[y].reshape(-1)
+        for offset in range(run):
+            out = planes[y % cell * run + offset, y // cell * columns :]
+            for x in range(columns):
+                value = np.float32(line[np.uintp(x * run + offset)])
+                out[x] = value * np.float32(1 / 255) - np.float32(0.5)
+
+
+@kernel
+def _convolve(
+    source: Planes,
+    taps: NDArray[np.int64],
+    weights: Planes,
+    ceiling: float,
+    target: Planes,
+    count: int,
+) -> None:
+    for at in range(0, count, LANES):
+        for first in range(0, len(target), _BLOCK):
+            w = weights[first * (len(taps) + 1) :]
+            s0, s1, s2, s3 = splat(w[0]), splat(w[1]), splat(w[2]), splat(w[3])
+            s4, s5, s6, s7 = splat(w[4]), splat(w[5]), splat(w[6]), splat(w[7])
+            w = w[_BLOCK:]
+            for tap in range(len(taps)):
+                value = load(source, 0, at + taps[tap])
+                i = tap * _BLOCK
+                s0 += value * w[i]
+                s1 += value * w[i + 1]
+                s2 += value * w[i + 2]
+                s3 += value * w[i + 3]
+                s4 += value * w[i + 4]
+                s5 += value * w[i + 5]
+                s6 += value * w[i + 6]
+                s7 += value * w[i + 7]
+            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
+            for output in range(_BLOCK):
+                store(target, first + output, at, smaller(larger(sums[output], 0), ceiling))

@@ -1,0 +1,1 @@
+"""Training PMDAPF's autoencoder, and distilling its encoder."""
