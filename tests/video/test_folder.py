@@ -65,6 +65,19 @@ def test_names_that_are_seconds_sort_as_numbers(tmp_path):
     assert np.array_equal(read(tmp_path), FRAMES)
 
 
+def test_a_gap_in_the_numbering_is_named(tmp_path):
+    write_pictures(tmp_path, FRAMES)
+    (tmp_path / "0005.png").unlink()
+    with pytest.warns(FootageWarning, match=r"1 gap.* 0004\.png and 0006\.png"):
+        assert len(read(tmp_path)) == 11
+
+
+def test_a_minute_that_turns_is_no_gap(tmp_path):
+    for second, frame in enumerate(FRAMES, 55):
+        Image.fromarray(frame).save(tmp_path / f"12{second // 60:02}{second % 60:02}.png")
+    assert np.array_equal(read(tmp_path), FRAMES)
+
+
 def test_two_cameras_are_not_joined(tmp_path):
     for camera in (1, 2):
         write_pictures(tmp_path, FRAMES, f"cam{camera}_{{}}.png")

@@ -54,11 +54,26 @@ def test_uneven_times_count_from_the_first_frame(walk, tmp_path):
 def test_time_goes_on_where_timestamps_jump_back(walk, tmp_path):
     part = write_video(tmp_path / "part.ts", walk[0]).read_bytes()
     (tmp_path / "joined.ts").write_bytes(part + part)
-    with pytest.warns(FootageWarning):  # The packet counters jump too.
-        times = [m.time for m in read(tmp_path / "joined.ts")]
-        later = [m.time for m in read(tmp_path / "joined.ts", 3)]
+    times = [m.time for m in read(tmp_path / "joined.ts")]
+    later = [m.time for m in read(tmp_path / "joined.ts", 3)]
     assert times == pytest.approx(np.arange(100) / 25, abs=1e-3)
     assert later == times[75:]
+
+
+def test_a_clock_set_back_by_an_hour_is_no_overflow(walk, tmp_path):
+    late = [3600 + index / 25 for index in range(50)]
+    parts = [write_video(tmp_path / "a.ts", walk[0], times=t).read_bytes() for t in (late, None)]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert read(tmp_path / "a.ts")[-1].time == pytest.approx(3.96, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "settings", ["bframes=0", "b-pyramid=normal:ref=5", "open-gop=1", "cqm=jvt", "intra-refresh=1"]
+)
+@pytest.mark.parametrize("name", ["a.mp4", "a.h264"])
+def test_whole_h264_has_no_gap_in_its_frame_numbers(name, settings, walk, tmp_path):
+    path = write_video(tmp_path / name, walk[0], g="35", **{"x264-params": settings})
+    assert [moment.damaged for moment in read(path)] == [False] * 50
 
 
 @pytest.mark.parametrize("turns", [1, 2, -1])

@@ -1,6 +1,7 @@
 """When a file's frames were taken."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import av
@@ -48,6 +49,20 @@ def _stated_duration(
     return whole - origin if whole > origin else whole
 
 
+def capture_time(container: InputContainer, timing: Timing) -> datetime | None:
+    """When the first frame was taken, in the zone that the file names, if it names one."""
+    tags = {name.casefold(): text for name, text in container.metadata.items()}
+    times = []
+    for name in ("com.apple.quicktime.creationdate", "creation_time", "date"):
+        with suppress(KeyError, ValueError):
+            if ":" in tags[name]:  # A bare day is no time.
+                times.append(datetime.fromisoformat(tags[name].strip()))
+    if container.format.name == "dhav":  # Its timestamps are the camera's local time.
+        times.append(datetime.fromtimestamp(timing.origin, UTC).replace(tzinfo=None))
+    # A clock that was never set starts in 1904, 1970 or 2000.
+    return next((time for time in times if 2000 < time.year < 3000), None)
+
+
 class Clock:
     """Seconds from the first frame. They rise even where timestamps are missing or jump back."""
 
@@ -56,6 +71,7 @@ class Clock:
         self._origin = None if timing.shuffled else timing.origin
         self._time = self._trusted = -self._step
         self._stragglers = 0
+        self.was_reset = False
 
     def time_of(self, picture: av.VideoFrame) -> float:
         """Call this once for each frame, in order."""
@@ -72,5 +88,6 @@ class Clock:
                 self._stragglers += 1
                 if self._stragglers > _MOST_STRAGGLERS:
                     self._origin, self._trusted = seconds - time, time
+                    self.was_reset = True
         self._time = time
         return round(time, 6)

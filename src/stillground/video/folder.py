@@ -22,7 +22,7 @@ def numbered_pictures(folder: Path) -> list[Path]:
     series = defaultdict(list)
     for path in list_pictures(folder):
         if re.search("[0-9]", path.stem):
-            series[_series_name(path.stem.casefold())].append(path)
+            series[series_name(path.stem.casefold())].append(path)
     if not series:
         raise InputError(f"{folder} holds no numbered pictures, such as 0001.png or frame1.jpg")
     frames, *others = sorted(series.values(), key=len, reverse=True)
@@ -47,7 +47,7 @@ def numbered_pictures(folder: Path) -> list[Path]:
     return frames
 
 
-def _series_name(stem: str) -> tuple[str, ...]:
+def series_name(stem: str) -> tuple[str, ...]:
     """A name without its numbers, but for a camera's: `cam1_0007` and `cam2_0007` differ."""
     several = len(re.findall("[0-9]+", stem)) > 1
     return re.sub("[0-9]+", "#", stem), *(_CAMERA.findall(stem) if several else ())
@@ -61,9 +61,29 @@ def _order(frames: list[Path]) -> Callable[[Path], list[str | int]]:
     return lambda path: natural_key(_FRACTION.sub(lambda m: m[0].ljust(20, "0"), path.stem))
 
 
+def _gaps(frames: list[Path]) -> list[tuple[Path, Path]]:
+    """The neighbours between which a plain counter skips. Names that are times skip nothing."""
+    steps = {}
+    for pair in pairwise(frames):
+        keys = zip(*(natural_key(path.stem) for path in pair), strict=False)
+        changes = [(int(a), int(b)) for a, b in keys if a != b]
+        if len(changes) == 1 and (changes[0][0] % 100, changes[0][1] % 100) != (59, 0):
+            steps[pair] = changes[0][1] - changes[0][0]
+    usual = min(steps.values(), default=1)
+    gaps = [pair for pair, step in steps.items() if step >= 2 * usual]
+    return gaps if 2 * len(gaps) < len(steps) else []
+
+
 class PictureFolder:
     def __init__(self, folder: Path, fps: float) -> None:
         self._paths = numbered_pictures(folder)
+        if gaps := _gaps(self._paths):
+            warnings.warn(
+                f"{folder}: the numbering has {len(gaps)} gap(s), the first between "
+                f"{gaps[0][0].name} and {gaps[0][1].name}; times count the pictures that are there",
+                FootageWarning,
+                stacklevel=2,
+            )
         self.fps = fps
         self.duration: float | None = len(self._paths) / fps
 

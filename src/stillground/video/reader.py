@@ -2,20 +2,26 @@
 
 import math
 import warnings
-from collections.abc import Generator
+from array import array
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from stillground.errors import FootageWarning, FrameError, InputError
 from stillground.frames import Frame, check_size
-from stillground.video.clock import Clock, Timing
+from stillground.kernels.bands import usable_cores
+from stillground.motion.pacer import slot
+from stillground.video.clock import Clock, Timing, capture_time
+from stillground.video.converter import Converter
 from stillground.video.decoder import Decoder
-from stillground.video.demuxer import Demuxer
-from stillground.video.source import Moment, Wanted
+from stillground.video.demuxer import Demuxer, Span
+from stillground.video.source import Damage, Moment, Wanted
 
 # Playlists are left out, so that a file can make FFmpeg open no other file and no connection.
 _CONTAINERS = (
@@ -26,104 +32,162 @@ _CONTAINERS = (
 
 class VideoFile:
     def __init__(self, path: Path, fps: float | None) -> None:
-        self._path, self._given_fps = path, fps
-        with self._open() as container:
-            self._timing = Timing.of(container, self._streams(container)[0])
-        self.fps = fps or self._timing.fps
-        stated = self._timing.duration
-        self.duration = stated and stated * self._timing.fps / self.fps
+        self.path = path
+        self.counted = fps is not None  # Times come from counting frames.
+        with self.open() as container:
+            self.timing = Timing.of(container, self.streams(container)[0])
+            self.captured = capture_time(container, self.timing)
+        self.fps = fps or self.timing.fps
+        stated = self.timing.duration
+        self.duration = stated and stated * self.timing.fps / self.fps
 
-    def _open(self) -> InputContainer:
-        if not self._path.stat().st_size:
-            raise InputError(f"{self._path} is empty")
+    def open(self) -> InputContainer:
+        if not self.path.exists():
+            raise InputError(f"{self.path} does not exist")
+        if not self.path.is_file():
+            raise InputError(f"{self.path} is not a regular file or a folder")
+        if not self.path.stat().st_size:
+            raise InputError(f"{self.path} is empty")
         try:
             return av.open(
-                f"file:{self._path.absolute()}",
-                container_options={"format_whitelist": _CONTAINERS},
+                f"file:{self.path.absolute()}",
+                # FFmpeg would take a clock that was set back for one that overflowed: a day's gap.
+                container_options={"format_whitelist": _CONTAINERS, "correct_ts_overflow": "0"},
                 metadata_errors="replace",
             )
         except PermissionError as error:
-            raise InputError(f"cannot read {self._path}: {error.strerror}") from error
+            raise InputError(f"cannot read {self.path}: {error.strerror}") from error
         except av.FFmpegError as error:
             raise InputError(
-                f"{self._path} is not a video, or is cut off before its index"
+                f"{self.path} is not a video, or is cut off before its index"
             ) from error
 
-    def _streams(self, container: InputContainer) -> list[av.VideoStream]:
+    def streams(self, container: InputContainer) -> list[av.VideoStream]:
         """The video streams that can be decoded, largest first."""
         cover = av.stream.Disposition.attached_pic
         streams = [stream for stream in container.streams.video if not stream.disposition & cover]
         if not streams:
-            raise InputError(f"{self._path} holds no video")
+            raise InputError(f"{self.path} holds no video")
         streams = [stream for stream in streams if stream.codec_context is not None]
         if not streams:
-            raise InputError(f"{self._path} is in a codec that cannot be decoded")
+            raise InputError(f"{self.path} is in a codec that cannot be decoded")
         streams.sort(key=lambda stream: -stream.width * stream.height)
         if streams[0].width:
-            self._check_size(streams[0].height, streams[0].width)
+            self.check_size(streams[0].height, streams[0].width)
         return streams
 
-    def _check_size(self, height: int, width: int) -> None:
+    def check_size(self, height: int, width: int) -> None:
         try:
             check_size(height, width)
         except FrameError as error:
-            raise InputError(f"{self._path}: {error}") from error
+            raise InputError(f"{self.path}: {error}") from error
 
     def read(
         self, start: float = 0, end: float = math.inf, wanted: Wanted | None = None
     ) -> Generator[Moment, None, None]:
-        def warn(what: str) -> None:
+        def warn(message: str) -> None:
             if wanted is None:
-                warnings.warn(f"{self._path} {what}", FootageWarning, stacklevel=3)
+                warnings.warn(message, FootageWarning, stacklevel=4)
 
-        clock, slack = Clock(self._timing), 2.5 / self.fps
-        converter, was_damaged, time = None, False, 0.0
-        with self._open() as container:
-            stream, *others = self._streams(container)
+        converter = None
+        reading = Reading(self, [(start, end)], usable_cores(), warn)
+        with closing(iter(reading)) as pictures:
+            for time, picture, damaged in pictures:
+                converter = converter or Converter(picture)
+                if wanted is None or wanted(time):
+                    yield Moment(time, converter(picture), damaged)
+
+
+class Reading:
+    """One pass over a file. It yields the frames in `spans`, and keeps account of them.
+
+    Each frame comes with its time and whether it is damaged. `warn` hears of each fault at once.
+    If `paced`, frames that a `Pacer` would pass over may be counted without being decoded.
+    """
+
+    def __init__(
+        self,
+        file: VideoFile,
+        spans: Sequence[Span],
+        threads: int,
+        warn: Callable[[str], object],
+        paced: bool = False,
+    ) -> None:
+        self._file, self._spans, self._threads = file, spans, threads
+        self._warn: Callable[[str], object] = lambda what: warn(f"{file.path} {what}")
+        self._step, self._paced = 1 / file.fps, paced
+        self.frames = 0
+        self.finished = False  # The end of the file was reached.
+        self.reached = 0.0  # when the latest frame ends
+        self.damage: list[Damage] = []
+        self.keyframes = array("d")  # the times of intact ones, at most two a second
+        self.regular = True  # The size never changed, and the clock was never reset.
+
+    def __iter__(self) -> Generator[tuple[float, av.VideoFrame, bool], None, None]:
+        file, (start, end) = self._file, (self._spans[0][0], self._spans[-1][1])
+        clock, size, was_damaged = Clock(file.timing), None, False
+        with file.open() as container:
+            stream, *others = file.streams(container)
             if others:
-                warn(f"holds {1 + len(others)} video streams; only #{stream.index} is read")
-            demuxer = Demuxer(container, stream, self._timing)
+                self._warn(f"holds {1 + len(others)} video streams; only #{stream.index} is read")
+            demuxer = Demuxer(container, stream, file.timing)
             # Counted times need every frame, so only timestamps allow skipping.
-            decoder = Decoder(stream, demuxer.packets_from(0 if self._given_fps else start))
+            packets = demuxer.packets() if file.counted else demuxer.packets_within(self._spans)
+            decoder = Decoder(stream, packets, self._threads, partial(self._spare, demuxer))
             for index, (picture, damaged) in enumerate(decoder):
-                time = index / self._given_fps if self._given_fps else clock.time_of(picture)
-                if converter is None:
-                    self._check_size(picture.height, picture.width)
-                    converter = _Converter(picture)
-                    if time > start + slack:
-                        warn(f"cannot be decoded before {time:.2f} s")
-                if time >= start:
-                    if damaged and not was_damaged:
-                        warn(f"is damaged near {time:.2f} s")
-                    was_damaged = damaged
+                time = index / file.fps if file.counted else clock.time_of(picture)
+                if size is None:
+                    size = picture.height, picture.width
+                    file.check_size(*size)
+                    if time > start + 2.5 * self._step:
+                        self.damage.append(Damage(start, min(time, end), "undecodable"))
+                        self._warn(f"cannot be decoded before {time:.2f} s")
+                    self.reached = time
+                self.regular &= size == (picture.height, picture.width) and not clock.was_reset
+                if time >= start and damaged:
+                    self._note_damage(time, end, was_damaged)
+                elif was_damaged:
+                    self.damage[-1] = self.damage[-1]._replace(end=min(time, end))
                 if time >= end:
                     return
-                if time >= start and (wanted is None or wanted(time)):
-                    yield Moment(time, converter(picture), damaged)
-            if converter is None:
-                raise InputError(f"{self._path} holds no frame that can be decoded")
-            if demuxer.ended_early():
-                stated = self.duration or 0
-                whole = f" of {stated:.2f} s" if stated > time + slack else ""
-                warn(f"is cut off at {time:.2f} s{whole}")
-            elif decoder.lost and not was_damaged:
-                warn(f"is damaged at its end, near {time:.2f} s")
+                was_damaged, self.reached = damaged and time >= start, time + self._step
+                intact_keyframe = picture.key_frame and not damaged
+                if intact_keyframe and not (self.keyframes and time < self.keyframes[-1] + 0.5):
+                    self.keyframes.append(time)
+                if time >= start:
+                    self.frames += 1
+                    yield time, picture, damaged
+            if size is None:
+                raise InputError(f"{file.path} holds no frame that can be decoded")
+            self.finished = True
+            self._note_end(demuxer.ended_early(), decoder.lost, was_damaged)
 
+    def _spare(self, demuxer: Demuxer, packet: "av.Packet[Any]") -> bool:
+        if not (self._paced and demuxer.has_sure_times) or self._file.counted or packet.is_discard:
+            return False
+        time, length = demuxer.time_of(packet), float((packet.duration or 0) * packet.time_base)
+        if time is None or not self._spans[0][0] < time < self._spans[-1][1]:
+            return False
+        spare = slot(time - max(self._step, length)) == slot(time)
+        self.frames += spare
+        return spare
 
-class _Converter:
-    """Gives every frame the first one's size and depth, upright."""
+    def _note_damage(self, time: float, end: float, goes_on: bool) -> None:
+        # The frames that are missing before a damaged one belong to the stretch.
+        since = self.damage.pop().start if goes_on else min(self.reached, time)
+        if not goes_on:
+            self._warn(f"is damaged near {since:.2f} s")
+        self.damage.append(Damage(since, min(time + self._step, end), "damaged"))
 
-    def __init__(self, first: av.VideoFrame) -> None:
-        self._size = first.width, first.height
-        self._turns = round(first.rotation / 90)
-        deep = first.format.components[0].bits > 8
-        grey = first.format.name.startswith("gray")
-        self._format = "rgb24" if not deep else "gray16le" if grey else "rgb48le"
-        self._reformatter = VideoReformatter()
-
-    def __call__(self, picture: av.VideoFrame) -> Frame:
-        array = self._reformatter.reformat(picture, *self._size, self._format).to_ndarray()
-        return np.ascontiguousarray(np.rot90(array, self._turns))
+    def _note_end(self, cut_off: bool, lost: bool, was_damaged: bool) -> None:
+        time, stated = self.reached - self._step, self._file.duration or 0
+        if cut_off:
+            known = stated > time + 2.5 * self._step
+            self.damage.append(Damage(self.reached, stated if known else None, "cut off"))
+            self._warn(f"is cut off at {time:.2f} s" + (f" of {stated:.2f} s" if known else ""))
+        elif lost and not was_damaged:
+            self.damage.append(Damage(self.reached, max(stated, time + 2 * self._step), "damaged"))
+            self._warn(f"is damaged at its end, near {time:.2f} s")
 
 
 def read_deep_picture(path: Path, kind: str) -> Frame:

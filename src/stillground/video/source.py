@@ -3,9 +3,8 @@
 import math
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from stillground.errors import InputError
 from stillground.frames import Frame
 from stillground.options import DEFAULT_FPS
 
@@ -14,6 +13,14 @@ class Moment(NamedTuple):
     time: float  # seconds from the footage's start
     frame: Frame
     damaged: bool = False  # The decoder had to guess at part of it.
+
+
+class Damage(NamedTuple):
+    """A stretch that could not be read."""
+
+    start: float
+    end: float | None  # None if the file is cut off and does not say how long it was
+    cause: Literal["damaged", "undecodable", "cut off"]
 
 
 class Wanted(Protocol):
@@ -39,10 +46,6 @@ def open_source(path: Path, fps: float | None = None) -> Source:
         from stillground.video.folder import PictureFolder
 
         return PictureFolder(path, fps or DEFAULT_FPS)
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file or a folder")
     from stillground.video.reader import VideoFile
 
     return VideoFile(path, fps)
