@@ -1,0 +1,84 @@
+"""The parts of the view to watch, and those to ignore."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from stillground.errors import InputError
+from stillground.motion.events import Box
+
+Region = NDArray[np.bool_]
+Size = tuple[int, int]  # width, height
+
+_LEAST_SHARE = 0.25  # of an object, or of a zone that is smaller than the object
+
+
+class Polygon(NamedTuple):
+    corners: tuple[tuple[float, float], ...]  # x, y in upright, full-size pixels
+    percent: bool = False  # of the width and the height, instead
+
+
+class Zone(NamedTuple):
+    name: str
+    shape: Polygon | Image.Image  # A picture is in mode "1".
+    ignored: bool
+
+    def region(self, full: Size, size: Size) -> Region:
+        """Its pixels in a frame of `full` size that was scaled to `size`."""
+        where = f"the {full[0]}x{full[1]} frame"
+        if isinstance(self.shape, Polygon):
+            across, down = (100, 100) if self.shape.percent else full
+            corners = np.array(self.shape.corners) * size / (across, down)
+            picture = Image.new("1", size)
+            ImageDraw.Draw(picture).polygon(corners.clip(-1e6, 1e6).ravel().tolist(), 1)
+        elif abs(self.shape.width * full[1] / (self.shape.height * full[0]) - 1) > 0.02:
+            shape = f"{self.shape.width}x{self.shape.height}"
+            raise InputError(f"zone {self.name!r} is a {shape} picture, not shaped like {where}")
+        else:
+            picture = self.shape.convert("L").resize(size, Image.Resampling.BOX)
+        region = np.asarray(picture) > 0
+        if not region.any():
+            raise InputError(f"zone {self.name!r} lies outside {where}")
+        return region
+
+
+class Presence(NamedTuple):
+    """The part of an object that is watched."""
+
+    box: Box
+    area: int
+    zones: frozenset[str]
+
+
+class ZoneMap:
+    """With no zone to watch, the whole view is watched. Where both kinds meet, ignoring wins."""
+
+    def __init__(self, zones: Sequence[Zone], full: Size, size: Size) -> None:
+        allowed = np.ones(size[::-1], bool)
+        for zone in zones:
+            if zone.ignored:
+                allowed &= ~zone.region(full, size)
+        named = {zone.name: zone.region(full, size) & allowed for zone in zones if not zone.ignored}
+        regions = named or {"": allowed}
+        self._regions = [(name, region, int(region.sum())) for name, region in regions.items()]
+        for name, _, area in self._regions:
+            if not area:
+                raise InputError(f"the ignored zones cover all of {name or 'the frame'}")
+
+    def locate(self, box: Box, pixels: Region) -> Presence | None:
+        """`pixels` are an object's, within `box`. None if too little of it is watched."""
+        left, top, right, bottom = box
+        whole, watched, names = int(pixels.sum()), np.zeros_like(pixels), set()
+        for name, region, area in self._regions:
+            inside = pixels & region[top:bottom, left:right]
+            if np.count_nonzero(inside) >= _LEAST_SHARE * min(whole, area):
+                watched |= inside
+                names.add(name)
+        rows, columns = (np.flatnonzero(watched.any(axis)).tolist() for axis in (1, 0))
+        if not rows:
+            return None
+        box = left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1
+        return Presence(box, int(np.count_nonzero(watched)), frozenset(filter(None, names)))
