@@ -8,6 +8,9 @@ for frame in frames:
 
 for result in stillground.segment("yard.mp4"):
     print(result.time, result.boxes)
+
+for video in stillground.scan("card/"):
+    print(video.path, video.verdict, video.events)
 """
 
 from stillground import cv
@@ -19,15 +22,18 @@ from stillground.errors import (
     OutputError,
     StillgroundError,
 )
+from stillground.jobs.scan import scan
 from stillground.jobs.segment import Result, segment
 from stillground.methods import create, load
 from stillground.motion.blobs import Blob
+from stillground.report.findings import Event, Video
 from stillground.subtractor import Subtractor
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Blob",
+    "Event",
     "FootageWarning",
     "FrameError",
     "InputError",
@@ -36,8 +42,10 @@ __all__ = [
     "Result",
     "StillgroundError",
     "Subtractor",
+    "Video",
     "create",
     "cv",
     "load",
+    "scan",
     "segment",
 ]

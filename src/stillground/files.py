@@ -14,14 +14,16 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. If `durable`, even a power cut."""
+def staging(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` once it is whole.
+
+    If `durable`, not even a power cut leaves half of it there.
+    """
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        with partial.open("xb") as file:
-            yield file
-            if durable:
-                file.flush()
+        yield partial
+        if durable:
+            with partial.open("r+b") as file:
                 os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
@@ -29,6 +31,19 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """As `staging`, but open."""
+    with staging(path, durable) as partial, partial.open("xb") as file:
+        yield file
+
+
+def remove_partials(folder: Path) -> None:
+    """Clear away what a killed process was writing."""
+    for path in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
+        path.unlink(missing_ok=True)
 
 
 def make_room(paths: list[Path], force: bool) -> None:

@@ -57,6 +57,14 @@ def whole(name: str, value: object, low: int) -> int:
     return int(value)
 
 
+def time_range(start: object, end: object) -> tuple[float, float]:
+    """An `end` of None becomes infinity."""
+    first, last = number("start", start, 0), math.inf if end is None else number("end", end)
+    if last <= first:
+        raise OptionError(f"end ({last:g} s) must come after start ({first:g} s)")
+    return first, last
+
+
 def parse_time(text: str) -> float:
     """Seconds from `90`, `1:30` or `0:01:30.5`."""
     if not re.fullmatch(r"([0-9]+:){0,2}([0-9]+\.?[0-9]*|\.[0-9]+)", text.strip()):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from stillground import __version__
-from stillground.cli import demo, evaluate, segment, train
+from stillground.cli import demo, evaluate, scan, segment, snapshot, train
 from stillground.cli.terminal import tell
 from stillground.errors import FootageWarning, OptionError, StillgroundError
 from stillground.jobs.interrupts import handling_stops
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="stillground", description="Find what moves in fixed-camera video.")
     parser.add_argument("--version", action="version", version=f"stillground {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (segment, demo, evaluate, train):
+    for command in (scan, snapshot, segment, demo, evaluate, train):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", FootageWarning)
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             options = parser.parse_args(arguments)
-            options.run(options)
+            return options.run(options) or 0
     except KeyboardInterrupt:
         tell("interrupted")
         return 130
@@ -47,4 +47,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         tell("error: out of memory")
         return 1
-    return 0

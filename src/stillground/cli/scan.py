@@ -1,0 +1,75 @@
+"""Find the motion in recordings, and write events, clips and a report."""
+
+import warnings
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from stillground.cli.detection import add_detection, detection
+from stillground.cli.terminal import add_force, progress, tell
+from stillground.errors import FootageWarning
+from stillground.jobs.scan import scan
+from stillground.options import parse_time
+from stillground.report.findings import Video, clock
+from stillground.report.summary import counted, summary
+
+_MOST_LISTED = 20
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="video files, and folders to search")
+    add("-o", "--output", type=Path, metavar="DIR", required=True, help="where the results go")
+    add("--no-clips", action="store_true", help="leave out the clips")
+    add_detection(parser)
+    add("--start", default="0", metavar="TIME", help="in seconds, M:SS or H:MM:SS")
+    add("--end", metavar="TIME", help="the first time to leave out")
+    add("--fps", type=float, help="override the files' timestamps")
+    add("--join", action="store_true", help="treat a camera's consecutive files as one recording")
+    add("--workers", type=int, metavar="N", help="files to scan at once (default: one a core)")
+    add("--cluster", metavar="ADDRESS", help="spread the files over this Dask scheduler's workers")
+    add_force(parser)
+
+
+def run(options: Namespace) -> int:
+    def advance(done: float, total: int) -> None:
+        bar.total = total
+        bar.update(round(done, 2) - bar.n)
+
+    with progress("Scanning", None, "files") as bar, warnings.catch_warnings():
+        bar.bar_format = "{l_bar}{bar}| {n:.0f}/{total_fmt} files [{elapsed}<{remaining}]"
+        warnings.simplefilter("ignore", FootageWarning)  # They are told below, errors as errors.
+        videos = scan(
+            options.inputs,
+            options.output,
+            start=parse_time(options.start),
+            end=None if options.end is None else parse_time(options.end),
+            fps=options.fps,
+            clips=not options.no_clips,
+            join=options.join,
+            workers=options.workers,
+            cluster=options.cluster,
+            force=options.force,
+            progress=advance,
+            **detection(options),
+        )
+    for video in videos:
+        for warning in video.warnings:
+            tell(f"warning: {warning}")
+        if video.error:
+            tell(f"error: {video.error}")
+    listed = videos if len(videos) <= _MOST_LISTED else [video for video in videos if video.events]
+    for video in listed[:_MOST_LISTED]:
+        print(_line(video))
+    if len(videos) > _MOST_LISTED:
+        print(f"... all {len(videos):,} are listed in {options.output / 'files.csv'}")
+    print(summary(videos), f"Open {options.output / 'report.html'}", sep="\n")
+    return int(any(video.error for video in videos))
+
+
+def _line(video: Video) -> str:
+    name = video.path if video.path.isprintable() else ascii(video.path)
+    name += f" and {len(video.parts) - 1} more" if len(video.parts) > 1 else ""
+    starts = [clock(event.start) for event in video.events[:5]] + ["..."] * (len(video.events) > 5)
+    facts = [f"{counted(len(video.events), 'event')}, at {', '.join(starts)}"] if starts else []
+    facts += ["partly read"] * (video.status == "damaged")
+    return f"{video.verdict:<10}  {name}" + (f"  ({'; '.join(facts)})" if facts else "")

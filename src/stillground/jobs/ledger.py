@@ -1,0 +1,107 @@
+"""A scan's output folder, and its record of the recordings that are finished."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import stillground
+from stillground.errors import OutputError
+from stillground.files import make_room, remove_partials, replacing
+from stillground.jobs.inputs import RECORDS
+from stillground.jobs.tasks import Settings, Task
+from stillground.report.events import VERSION, events_csv, events_json, files_csv
+from stillground.report.findings import Video
+from stillground.report.scan_page import scan_page
+from stillground.report.summary import summary
+
+_REPORTS = ("events.csv", "files.csv", "report.html", "events.json")  # in the order of writing
+_OURS = re.compile(r".*-[0-9a-f]{10}(\.json|-heat\.jpg|-[0-9]{4,}\.(jpg|mp4))")
+
+
+class Ledger:
+    """Unless `force`, it refuses a folder in which an earlier scan's events would be lost."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, files: Sequence[Path], force: bool
+    ) -> None:
+        self._folder, self._settings, self._force = folder, settings, force
+        self._records: dict[str, dict[str, Any]] = {}
+        self._current: set[Path] = set()
+        for path in (folder / RECORDS).glob("*.json"):
+            with suppress(ValueError, KeyError, TypeError):  # Its recording is scanned again.
+                record = json.loads(path.read_bytes())
+                if record["version"] == VERSION:
+                    self._records[path.stem] = record | {"video": Video.from_json(record["video"])}
+        if not (folder / RECORDS).is_dir():
+            make_room([folder / name for name in _REPORTS], force)
+        if not force:
+            self._guard({str(path.resolve()) for path in files})
+        for part in (RECORDS, "pictures", *["clips"] * settings.clips):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        for part in ("", RECORDS, "pictures", "clips"):
+            remove_partials(folder / part)
+
+    def _guard(self, files: set[str]) -> None:
+        advice = "pick another folder, or pass --force to replace it"
+        for record in self._records.values():
+            if record["settings"] != self._settings.fingerprint:
+                raise OutputError(f"{self._folder} holds a scan with other options; {advice}")
+            if record["video"].events and not files.issuperset(record["files"]):
+                raise OutputError(
+                    f"{self._folder} holds a scan of {record['video'].path}, which is not among "
+                    f"these inputs; {advice}"
+                )
+
+    def finished(self, task: Task) -> Video | None:
+        """The task's result, if it is still good. If not, the record goes before its files do."""
+        record = self._records.get(task.stem)
+        if record and record["release"] == stillground.__version__:
+            video: Video = record["video"]
+            same = record["settings"] == self._settings.fingerprint
+            complete = record["clips"] or not (self._settings.clips and video.events)
+            if same and complete and all((self._folder / name).is_file() for name in video.files):
+                self._current.add(self._record_path(task))
+                parts = [
+                    p._replace(path=name) for p, name in zip(video.parts, task.names, strict=False)
+                ]
+                return replace(video, path=task.names[0], parts=parts)
+        self._record_path(task).unlink(missing_ok=True)
+        return None
+
+    def record(self, task: Task, video: Video) -> None:
+        record = {
+            "version": VERSION,
+            "release": stillground.__version__,
+            "settings": self._settings.fingerprint,
+            "clips": self._settings.clips,
+            "files": [str(path.resolve()) for path in task.paths],
+            "video": video.as_json(),
+        }
+        with replacing(self._record_path(task)) as file:
+            file.write(json.dumps(record).encode())
+        self._current.add(self._record_path(task))
+
+    def withdraw_reports(self) -> None:
+        """Old reports beside a scan that was cut short would look like its result."""
+        for name in _REPORTS[::-1]:
+            (self._folder / name).unlink(missing_ok=True)
+
+    def publish(self, videos: Sequence[Video]) -> None:
+        page = scan_page(videos, summary(videos), self._settings.padding)
+        contents = events_csv(videos), files_csv(videos), page, events_json(videos)
+        for name, content in zip(_REPORTS, contents, strict=True):
+            with replacing(self._folder / name) as file:
+                file.write(content)
+        if self._force and not all(video.error for video in videos):  # A typo costs no clips.
+            kept = self._current | {self._folder / name for video in videos for name in video.files}
+            for part in (RECORDS, "pictures", "clips"):
+                for path in set((self._folder / part).glob("*")) - kept:
+                    if _OURS.fullmatch(path.name):
+                        path.unlink()
+
+    def _record_path(self, task: Task) -> Path:
+        return self._folder / RECORDS / f"{task.stem}.json"

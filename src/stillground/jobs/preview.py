@@ -1,0 +1,39 @@
+"""Look ahead in a recording without decoding anything twice."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+
+from stillground.frames import Frame
+from stillground.jobs.lookahead import LookAhead
+from stillground.video.converter import Shrinker, Shrunk
+
+_MOST_BYTES = 64 * 2**20  # about 20 seconds at 640x360
+
+
+class Preview(Iterator[tuple[float, Frame]]):
+    """Yields `first` and then `samples`, as arrays. It holds those that it has looked ahead to."""
+
+    def __init__(self, samples: Iterator[Shrunk], first: Shrunk, shrinker: Shrinker) -> None:
+        self._samples, self._shrinker = samples, shrinker
+        self._held = deque([first])
+
+    def __next__(self) -> tuple[float, Frame]:
+        time, small = self._held.popleft() if self._held else next(self._samples)
+        return time, self._shrinker.expand(small)
+
+    def glimpses(self, fps: float) -> Iterator[tuple[float, Frame]]:
+        """Frames to prime a subtractor with, from the next one on."""
+        wanted = None
+        for time, small in chain(list(self._held), self._more()):
+            wanted = wanted or LookAhead(time, fps)
+            if time >= wanted.end:
+                return
+            if wanted(time):
+                yield time, self._shrinker.expand(small)
+
+    def _more(self) -> Iterator[Shrunk]:
+        most = _MOST_BYTES // self._shrinker.compact_bytes
+        while len(self._held) < most and (sample := next(self._samples, None)):
+            self._held.append(sample)
+            yield sample

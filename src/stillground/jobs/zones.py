@@ -1,0 +1,98 @@
+"""Zones as users give them: corners, text or a picture."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from stillground.errors import InputError, OptionError
+from stillground.options import number
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from stillground.motion.zones import Polygon, Zone
+
+Shape: TypeAlias = str | PathLike[str] | Sequence[Sequence[float]]
+Zones: TypeAlias = Mapping[str, Shape] | Iterable[Shape] | str | PathLike[str]
+
+_NAME = r"\w[\w .-]*"
+
+
+def load_zones(watched: Zones, ignored: Zones) -> list["Zone"]:
+    """Each is a mapping from names, or a list. Text may be `NAME=SHAPE`."""
+    from stillground.motion.zones import Zone
+
+    zones: list[Zone] = []
+    for given, word in ((watched, "zone"), (ignored, "ignore")):
+        shapes = [given] if isinstance(given, str | PathLike) else given
+        pairs = shapes.items() if isinstance(shapes, Mapping) else map(_split_name, shapes)
+        for count, (name, shape) in enumerate(pairs, 1):
+            name = f"{word}{count}" if name is None else name
+            if not isinstance(name, str) or not re.fullmatch(_NAME, name):
+                raise OptionError(f"{name!r} cannot name a zone; use letters, digits and spaces")
+            if any(zone.name == name for zone in zones):
+                raise OptionError(f"two zones are named {name!r}")
+            zones.append(Zone(name, _shape(name, shape), word == "ignore"))
+    return zones
+
+
+def _split_name(shape: Shape) -> tuple[str | None, Shape]:
+    if isinstance(shape, str) and "=" in shape and not Path(shape[:200]).is_file():
+        name, _, rest = shape.partition("=")
+        return name.strip(), rest.strip()
+    return None, shape
+
+
+def _shape(name: str, shape: Shape) -> "Polygon | Image":
+    if isinstance(shape, str) and re.fullmatch(r"[-0-9.%,;()\[\]\s]*", shape):
+        values = re.findall(r"[^,;()\[\]\s]+", shape)
+        percent = {value.endswith("%") for value in values if value != "0"}
+        numeric = all(re.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)%?", value) for value in values)
+        if len(values) % 2 or len(percent) > 1 or not numeric:
+            raise OptionError(
+                f"zone {name!r} must be pairs such as 10,20 300,200, all in pixels or all in %"
+            )
+        numbers = [float(value.removesuffix("%")) for value in values]
+        return _polygon(name, zip(numbers[::2], numbers[1::2], strict=True), True in percent)
+    if isinstance(shape, str | PathLike):
+        return _picture(name, Path(shape))
+    return _polygon(name, shape, False)
+
+
+def _polygon(name: str, given: Iterable[Any], percent: bool) -> "Polygon":
+    from stillground.motion.zones import Polygon
+
+    try:
+        corners = [(number("x", x), number("y", y)) for x, y in given]
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"zone {name!r} must be a list of (x, y) corners") from error
+    if len(corners) == 2:
+        (left, top), (right, bottom) = corners
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    if len(corners) < 3 or np.linalg.matrix_rank(np.subtract(corners, corners[0])) < 2:
+        raise OptionError(f"zone {name!r} has no area; give two opposite corners, or three or more")
+    if np.max(corners) <= 1:
+        raise OptionError(f"zone {name!r} is under a pixel wide; write fractions as 50%,25%")
+    return Polygon(tuple(corners), percent)
+
+
+def _picture(name: str, path: Path) -> "Image":
+    """The zone is what is opaque, in a picture that is partly clear; else what is not dark."""
+    from PIL import Image
+
+    from stillground.video.pictures import open_picture
+
+    try:
+        picture = open_picture(path)
+    except InputError as error:
+        raise OptionError(f"zone {name!r} is neither corners nor a picture: {error}") from error
+    levels = np.asarray(picture.convert("RGBA"))
+    opaque, brightness = levels[..., 3] > 0, levels[..., :3].max(axis=2)
+    inside = brightness > brightness.max() / 2 if opaque.all() else opaque
+    if not inside.any():
+        raise OptionError(f"zone {name!r} is empty: paint it white on black in {path}")
+    return Image.fromarray(inside)
