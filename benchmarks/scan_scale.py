@@ -1,0 +1,58 @@
+"""Measure a worker's memory on short and long 1080p footage, and a batch of many short clips.
+
+usage: python benchmarks/scan_scale.py CACHE
+"""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from scan_speed import scan_command, shots, write_video, yard
+
+
+def watch(command):
+    """Run it. Return its seconds, and the peak megabytes of each worker that it started."""
+    started, peaks = time.perf_counter(), {}
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for child in process.children():
+                if "popen_loky" in " ".join(child.cmdline()):
+                    peaks[child.pid] = max(peaks.get(child.pid, 0), child.memory_info().rss / 1e6)
+        time.sleep(0.03)
+    if process.returncode or not peaks:
+        raise SystemExit("the scan failed")
+    return time.perf_counter() - started, list(peaks.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cache", type=Path, help="where the footage is kept between runs")
+    parser.add_argument("--seconds", type=int, default=40, help="of the shorter 1080p file")
+    parser.add_argument("--clips", type=int, default=1000)
+    options = parser.parse_args()
+    print("| Footage | Seconds | Workers started | Peak MB a worker |\n|---|---|---|---|")
+
+    def row(name, source):
+        with tempfile.TemporaryDirectory() as output:
+            seconds, peaks = watch(scan_command(source, output))
+        print(f"| {name} | {seconds:.1f} | {len(peaks)} | {max(peaks):.0f} |", flush=True)
+
+    for seconds in (options.seconds, 10 * options.seconds):
+        row(f"{seconds} s of 1080p", yard(options.cache, seconds))
+    with tempfile.TemporaryDirectory() as card:
+        frames = list(shots.film([shots.passing(4, 6)], 10, 5, (160, 96)))
+        clip = write_video(Path(card, "0.mp4"), frames, fps=5)
+        row("1 ten-second clip, 160x96", card)
+        for number in range(1, options.clips):
+            shutil.copy(clip, Path(card, f"{number}.mp4"))
+        row(f"{options.clips:,} such clips", card)
+
+
+if __name__ == "__main__":
+    main()
