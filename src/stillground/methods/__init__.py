@@ -12,6 +12,10 @@ from stillground.subtractor import Subtractor
 DEFAULT = "stillnet"
 METHODS = {
     "stillnet": "stillground.methods.stillnet.subtractor:StillNet",
+    "pmdapf": "stillground.methods.pmdapf.subtractor:Pmdapf",
+    "pmdapf-fast": "stillground.methods.pmdapf.subtractor:PmdapfFast",
+    "gmm": "stillground.methods.gmm.subtractor:Gmm",
+    "gmm-airs": "stillground.methods.gmm.subtractor:GmmAirs",
 }
 
 
