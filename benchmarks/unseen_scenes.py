@@ -1,6 +1,6 @@
 """stillnet's F on generated scenes, from photos that it was not trained on.
 
-    python benchmarks/unseen_scenes.py PHOTOS
+python benchmarks/unseen_scenes.py PHOTOS
 """
 
 import argparse
@@ -29,7 +29,9 @@ def main():
             counts += Counts.of(mask, 255 * (shot.cover > 0.5).astype(np.uint8))
         if counts.true_positives + counts.false_negatives:
             scores.append(counts.metrics()["f_measure"] or 0)
-    print(f"F over {len(scores)} scenes: mean {np.mean(scores):.3f}, median {np.median(scores):.3f}")
+    print(
+        f"F over {len(scores)} scenes: mean {np.mean(scores):.3f}, median {np.median(scores):.3f}"
+    )
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from stillground.evaluation.noise import Noise
 from stillground.evaluation.samples import errors_picture, frame_picture
 from stillground.evaluation.stored import MaskWriter, StoredMasks
 from stillground.frames import Frame
+from stillground.jobs.lookahead import look_ahead
 from stillground.jobs.runner import report_progress
-from stillground.jobs.segment import _look_ahead
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -85,7 +85,7 @@ def _is_pythons(filename: str) -> bool:
 
 def _start(group: list["_Scorer"], source: NoisySource, job: Pass, stack: ExitStack) -> None:
     looking = any(scorer.cell.looks_ahead for scorer in group)
-    glimpses = list(_look_ahead(source, 0)) if looking else []
+    glimpses = list(look_ahead(source, 0)) if looking else []
     for scorer in group:
         cell = scorer.cell
         setting = Setting(cell.video, cell.noise, job.threads, glimpses if cell.looks_ahead else ())

@@ -10,17 +10,14 @@ from typing import Any, Literal
 from stillground.errors import InputError, OptionError
 from stillground.files import PathLike
 from stillground.frames import Frame, Mask
+from stillground.jobs.lookahead import look_ahead, survey
 from stillground.jobs.prefetch import prefetched
 from stillground.methods import DEFAULT, create, method_class
 from stillground.motion.blobs import Blob, Stir, find_blobs
-from stillground.options import frame_rate, number
+from stillground.options import frame_rate, time_range
 from stillground.subtractor import Subtractor
 from stillground.video.source import Source, open_source
 
-_LOOK_AHEAD_SECONDS = 30.0
-_LOOK_AHEAD_FRAMES = 100  # Slow footage, such as a time-lapse, needs longer.
-_THINNING = 1 / 12  # The gap between glimpses, as a share of the time so far.
-_FIXED_GLIMPSES = 150
 # Too little to move a background in years. Unlike a rate of 0, it lets a method follow motion.
 _FIXED_RATE = 1e-12
 _FOR_EVER = 1e12  # seconds
@@ -72,7 +69,7 @@ class Segmentation(Iterator[Result]):
         self._results.close()
 
     def _run(self, source: Source, end: float, fixed: bool) -> Generator[Result, None, None]:
-        self.subtractor.prime(_survey(source) if fixed else _look_ahead(source, self.start))
+        self.subtractor.prime(survey(source) if fixed else look_ahead(source, self.start))
         rate = _FIXED_RATE if fixed else None
         count = 0
         moments = prefetched(source.read(self.start, end))
@@ -109,10 +106,7 @@ def segment(
         fps: Frames a second. It overrides a file's timestamps; a folder's default is 25.
         background: A fixed one is learned from the whole footage, and nothing ever fades into it.
     """
-    start = number("start", start, 0)
-    end = math.inf if end is None else number("end", end)
-    if end <= start:
-        raise OptionError(f"end ({end:g} s) must come after start ({start:g} s)")
+    start, end = time_range(start, end)
     if background not in ("adaptive", "fixed"):
         raise OptionError(f"background must be 'adaptive' or 'fixed', not {background!r}")
     if (fixed := background == "fixed") and "hold" in method_class(method).option_names():
@@ -122,32 +116,3 @@ def segment(
     path = Path(footage)
     source = open_source(path, None if fps is None else frame_rate("fps", fps))
     return Segmentation(path, source, create(method, fps=source.fps, **options), start, end, fixed)
-
-
-def _survey(source: Source) -> Iterator[tuple[float, Frame]]:
-    """Frames spread evenly over all the footage, whose stated length may be missing or wrong."""
-    due = 0.0
-
-    def wanted(time: float) -> bool:
-        nonlocal due
-        if time < due:
-            return False
-        due = time + max(source.duration or 0, 2 * time) / _FIXED_GLIMPSES
-        return True
-
-    return ((time, frame) for time, frame, bad in source.read(wanted=wanted) if not bad)
-
-
-def _look_ahead(source: Source, start: float) -> Iterator[tuple[float, Frame]]:
-    """Frames that lie ever further apart: the first ones matter most."""
-    due = start
-
-    def wanted(time: float) -> bool:
-        nonlocal due
-        if time < due:
-            return False
-        due = time + (time - start) * _THINNING
-        return True
-
-    end = start + max(_LOOK_AHEAD_SECONDS, _LOOK_AHEAD_FRAMES / source.fps)
-    return ((time, frame) for time, frame, bad in source.read(start, end, wanted) if not bad)

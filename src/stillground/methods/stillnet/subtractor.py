@@ -49,11 +49,11 @@ class StillNet(Subtractor):
         super().__init__(fps, threads)
         self.sensitivity, self.hold = sensitivity, hold
         self._usual_threads = min(usable_cores(), 4)
-        self._scene_changed = self._followed = False
+        self._followed = False  # whether the last frame was learned from
 
     @property
     def scene_changed(self) -> bool:
-        return self._scene_changed
+        return self._followed and self._model.upset
 
     @property
     def stir(self) -> Stir | None:
@@ -67,6 +67,7 @@ class StillNet(Subtractor):
     def _allocate(self, height: int, width: int, channels: int) -> None:
         quarter = quarter_size(height, width)
         self._model = SceneModel(height, width, quarter, shipped_weights())
+        self._followed = False
         self._picture = np.zeros((height, width, channels), np.float32)
 
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
@@ -84,8 +85,8 @@ class StillNet(Subtractor):
                 # As in MOG2, a high rate also takes in stopped objects sooner.
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
                 model.learn(seconds, hold, learning_rate)
-                picture.refresh(self._picture, frame, model, model.summary.frames < 8)
-        self._scene_changed = model.upset
+                unsettled = model.summary.frames < 8 or model.summary.calm < 1
+                picture.refresh(self._picture, frame, model, unsettled)
         return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
 
     def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:
