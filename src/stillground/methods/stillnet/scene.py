@@ -20,6 +20,7 @@ from stillground.methods.stillnet.veto import apply_ceiling, find_ceiling
 
 _SURE = 20.0  # a logit that no sensitivity overturns
 _SETTLING = 1.0  # seconds within which further changes are part of the same one
+_AFTERMATH = 3.0  # seconds after one in which the light may still be shifting
 
 
 @dataclass
@@ -31,8 +32,9 @@ class Summary:
     scale: float = 1.0
     covered: float = 0.0  # the share of the last frame that was foreground
     swamped: float = 0.0  # seconds for which nearly all has been foreground
-    calm: float = 0.0  # seconds since the view changed abruptly
-    unsettled: float = 0.0  # seconds since that change began
+    calm: float = _SETTLING  # seconds since the view changed abruptly
+    unsettled: float = _AFTERMATH  # seconds since that change began
+    unexplained: float = 0.5  # its recent mean; high at first, while no variance is known
     swing: float = 0.0  # the logarithm of the gain over the last moments
     drift_y: float = 0.0  # the usual shift, in pixels
     drift_x: float = 0.0
@@ -84,7 +86,7 @@ class SceneModel:
         self.state[st.RECENT] = self.features[:4].mean(axis=0)
         self.state[st.SUPPORT] = self.state[st.INSIDE]
         self.grid.cells(self.network.verdict)[:] = -_SURE
-        self.summary = Summary(frames=1, calm=_SETTLING)
+        self.summary = Summary(frames=1)
         self._measure_exposure()
         self.summary.black, self.summary.scale = self.exposure[:2]
 
@@ -128,16 +130,20 @@ class SceneModel:
     def _notice_change(self, seconds: float) -> bool:
         """Set `upset`, and return whether the mean is in doubt."""
         summary, exposure = self.summary, self.exposure
-        summary.swing = summary.swing * math.exp(-seconds / 0.4) + math.log(exposure.gain)
+        fading = math.exp(-seconds / 0.4)
+        summary.swing = summary.swing * fading + math.log(exposure.gain)
+        surge = exposure.unexplained - summary.unexplained
+        summary.unexplained += surge * (1 - fading)
         another_view = exposure.unexplained > 0.7 and summary.covered < 0.4
         # Only the network can tell a lamp that lights part of the view from a close-up.
         relit = exposure.unexplained > 0.2 and self._stale_share() > 0.2
-        abrupt = another_view or relit or exposure.recoloured or abs(summary.swing) > 0.35
+        whole = another_view or exposure.recoloured or abs(summary.swing) > 0.35
+        abrupt = whole or (relit and surge > 0.25)
         self.upset = abrupt and summary.calm >= _SETTLING
         summary.unsettled = 0.0 if self.upset else summary.unsettled + seconds
         summary.calm = 0.0 if abrupt else summary.calm + seconds
-        # A gain alone leaves nothing to doubt. A lamp may take some frames to come on.
-        return abrupt and summary.unsettled < _SETTLING / 2 and exposure.unexplained > 0.15
+        # Lamps come on in stages, and the camera answers. A gain alone leaves nothing to doubt.
+        return (whole or relit) and summary.unsettled < _AFTERMATH and exposure.unexplained > 0.15
 
     def _stale_share(self) -> float:
         return float((self.grid.cells(self.network.verdict[STALE]) > 0).mean())

@@ -23,14 +23,16 @@ class Lane(NamedTuple):
     tilt: float | None  # how far the camera looks down on it, if it is a road
 
     @classmethod
-    def draw(cls, rng: Generator, fps: float, road: bool) -> "Lane":
+    def draw(cls, rng: Generator, fps: float, road: bool, restless: Floats) -> "Lane":
         kind = rng.random()
         low, high = (
             (3, 16) if kind < (0.15 if road else 0.25) else (14, 65) if kind < 0.88 else (60, 150)
         )
         size = log_uniform(rng, low, high) * (0.55 if road and kind > 0.88 else 0.85 if road else 1)
         speed = log_uniform(rng, 0.15, 3) * (size / 25) ** 0.5 * (25 / fps) ** 0.4
-        place = rng.uniform(0.05 * SIZE, 0.95 * SIZE, 2).astype(np.float32)
+        # More passes under a tree than through its crown.
+        places = rng.uniform(0.05 * SIZE, 0.95 * SIZE, (3, 2)).astype(np.float32)
+        place = places[restless[tuple(places.astype(int).T)].argmin()]
         heading = rng.uniform(0, 2 * np.pi)
         if rng.random() < 0.35:
             heading = rng.choice([0, np.pi]) + rng.normal(0, 0.15)
@@ -45,6 +47,7 @@ class Stage(NamedTuple):
     photos: Photos
     frames: int
     ground: Floats  # the empty scene
+    restless: Floats  # where it stirs
     sun: Points  # where the shadow of a point one unit up falls on the ground
     softness: float  # of that shadow
     peopled: bool  # whether actors may be in the first frame
@@ -125,7 +128,10 @@ def cast(rng: Generator, stage: Stage, fps: float, roads: float) -> list[Actor]:
     if kind < 0.05:
         return []
     if kind < 0.2 + 0.3 * roads:
-        lanes = [Lane.draw(rng, fps, rng.random() < roads) for _ in range(rng.integers(1, 3))]
+        lanes = [
+            Lane.draw(rng, fps, rng.random() < roads, stage.restless)
+            for _ in range(rng.integers(1, 3))
+        ]
         return [
             Actor(rng, stage, lane, rests=rng.random() < 0.05)
             for lane in lanes
@@ -134,6 +140,11 @@ def cast(rng: Generator, stage: Stage, fps: float, roads: float) -> list[Actor]:
             )
         ]
     return [
-        Actor(rng, stage, Lane.draw(rng, fps, rng.random() < roads), rests=rng.random() < 0.42)
+        Actor(
+            rng,
+            stage,
+            Lane.draw(rng, fps, rng.random() < roads, stage.restless),
+            rests=rng.random() < 0.42,
+        )
         for _ in range(rng.integers(1, 4 + stage.frames // 70))
     ]

@@ -85,13 +85,13 @@ class Backdrop:
             strength = log_uniform(rng, 1.3, 9) if windy else log_uniform(rng, 0.3, 2)
             for _ in range(rng.integers(1, 3)):
                 wind = Swell(rng, frames, 2, strength, log_uniform(rng, 12, 70))
-                plant = _branches if rng.random() < 0.6 else _bush
+                plant = _branches if rng.random() < 0.7 else _bush
                 self._hangings.append((plant(rng, photos, where), wind))
-        elif windy and kind < 0.8:
+        elif windy and kind < 0.83:
             layer = _curtain(rng, photos)
             self._stir(layer[_VIEW][..., 3])
-            self._hangings.append((layer, Swell(rng, frames, 2, log_uniform(rng, 0.4, 3), 40, 0.4)))
-        if rng.random() < (0.9 if windy and kind > 0.8 else 0.06):  # water, or dappled shade
+            self._hangings.append((layer, Swell(rng, frames, 2, log_uniform(rng, 1, 5), 40, 0.4)))
+        if rng.random() < (0.9 if windy and kind > 0.83 else 0.06):  # water, or dappled shade
             size, width = log_uniform(rng, 0.04, 0.45), log_uniform(rng, 2, 14)
             swell = Swell(rng, frames, 1, size, width, rng.choice([1, 2, 4]))
             self._glitter = self._stir(region(rng, 6)), swell
@@ -159,7 +159,7 @@ def _branches(rng: Generator, photos: Photos, where: Floats) -> Floats:
     leaf, image = log_uniform(rng, 2, 9), Image.new("L", (_FULL, _FULL))
     pen, spots = ImageDraw.Draw(image), np.argwhere(where > 0.3)[:, ::-1]
     grain = rng.uniform(0, 2 * np.pi)
-    for _ in range(int(len(spots) / leaf**1.5 * log_uniform(rng, 0.003, 0.025))):
+    for _ in range(int(len(spots) / leaf**1.5 * log_uniform(rng, 0.002, 0.022))):
         angle, start = rng.normal(grain, 1), spots[rng.integers(len(spots))]
         twig = rng.uniform(3, 7) * (leaf + 3) * np.array([np.cos(angle), np.sin(angle)])
         pen.line([*start.tolist(), *(start + twig).tolist()], 255, int(rng.integers(1, 3)))

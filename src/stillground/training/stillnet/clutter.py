@@ -20,7 +20,7 @@ def rain(rng: Generator, frames: int) -> Painter:
     count, length = log_uniform(rng, 0.3, 120), log_uniform(rng, 1, 20)
     angle = rng.normal(0, 0.25) + (rng.random() < 0.2) * np.pi / 2
     way = length * np.array([np.cos(angle), np.sin(angle)])
-    thickest, strongest = log_uniform(rng, 0.3, 1.3), rng.uniform(0.3, 1)
+    thickest, strongest = log_uniform(rng, 0.4, 1.3), rng.uniform(0.4, 1)
     splashing, tone = rng.random() < 0.5, rng.uniform(0.75, 1.1)
     splashes = np.zeros((0, 6), np.float32)
 
@@ -44,9 +44,9 @@ def rain(rng: Generator, frames: int) -> Painter:
 
 
 def snow(rng: Generator, frames: int) -> Painter:
-    count, speed = int(log_uniform(rng, 8, 250)), log_uniform(rng, 0.7, 8)
+    count, speed = int(log_uniform(rng, 8, 250)), log_uniform(rng, 0.7, 6)
     flakes = rng.uniform((0, 0, 0, 0, 0, 0.2), (1.3 * SIZE, 1.3 * SIZE, 0, 0, 1, 1), (count, 6))
-    flakes[:, 4] = flakes[:, 4] ** 4 * log_uniform(rng, 0.6, 3)
+    flakes[:, 4] = flakes[:, 4] ** rng.uniform(1, 4) * log_uniform(rng, 0.6, 3)
     flakes[:, 5] /= 1 + 0.3 * flakes[:, 4]
     fall = (
         speed
@@ -104,7 +104,8 @@ def screen(rng: Generator, frames: int, photos: Photos, restless: Floats) -> Pai
     return paint
 
 
-def clock(rng: Generator, fps: float) -> Painter:
+def clock(rng: Generator, fps: float, restless: Floats) -> Painter:
+    """It is marked in `restless`."""
     zoom = 3  # Letters are drawn larger, then averaged.
     font = ImageFont.load_default(int(zoom * log_uniform(rng, 4, 16)))
     start = datetime(2020, 1, 1) + timedelta(seconds=rng.uniform(0, 3e8))
@@ -122,6 +123,8 @@ def clock(rng: Generator, fps: float) -> Painter:
             pen.rectangle(pen.textbbox(corner, "0" * len(text), font), (255 - ink, 255))
         pen.text(corner, text, (ink, 255), font, stroke_width=rim, stroke_fill=(255 - ink, 255))
         return as_floats(image.reduce(zoom))
+
+    np.maximum(restless, lettering(start.strftime(pattern)[:19])[..., 1] > 0, out=restless)
 
     def paint(canvas: Floats, frame: int) -> None:
         seconds = frame / fps if "%f" in pattern else int(frame / fps) * tick

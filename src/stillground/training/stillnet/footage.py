@@ -33,7 +33,7 @@ class Shot(NamedTuple):
     frame: Frame
     cover: Floats  # how much of each of the scene's pixels is foreground
     empty: Floats  # the unlit scene without its actors and their shadows
-    shaded: Floats  # the same with their shadows
+    decoys: Floats  # how far shadows and weather have changed each pixel
     restless: Floats  # where the background stirs
     given: bool  # The actors have just been put in place, which no camera would see.
 
@@ -53,7 +53,15 @@ class Footage:
             self._cut = int(rng.integers(1, frames))
             self._backdrops.append(Backdrop(rng, photos, frames, theme))
         self._shadows = shadows = Shadows(rng, theme)
-        stage = Stage(photos, frames, first.still, shadows.sun, shadows.softness, self._opens < 0)
+        stage = Stage(
+            photos,
+            frames,
+            first.still,
+            first.restless,
+            shadows.sun,
+            shadows.softness,
+            self._opens < 0,
+        )
         self._actors = cast(
             rng, stage, fps, 0.95 if theme == "road" else 0.25 * (rng.random() < 0.5)
         )
@@ -75,7 +83,9 @@ class Footage:
         self._weather = [
             make(rng, frames) for make, chance in chances if rng.random() < chance * often
         ]
-        self._clock = clutter.clock(rng, fps) if rng.random() < 0.05 * often else None
+        self._clock = (
+            clutter.clock(rng, fps, first.restless) if rng.random() < 0.05 * often else None
+        )
 
     def _choose_shake(self, rng: Generator) -> None:
         frames = self.frames
@@ -103,7 +113,7 @@ class Footage:
             poses = ((actor, actor.pose(frame, (down, right))) for actor in self._actors)
             posed = [(actor, pose) for actor, pose in poses if pose and frame >= self._opens]
             self._shadows.draw(canvas, posed)
-            shaded = canvas.copy()
+            decoys = np.abs(canvas[..., 1] - empty[..., 1])
             for actor, pose in posed:
                 labels = cover if frame >= actor.counts_from else unlabelled
                 paint_sprite(canvas, labels, actor.sprite, pose, 1.0)
@@ -116,10 +126,12 @@ class Footage:
             if (spans := 1 + 2 * (smear * self._shutter).astype(int)).max() > 1:
                 canvas = ndimage.uniform_filter(canvas, (*spans, 1))
             for paint in self._weather:
+                dry = canvas[..., 1].copy()
                 paint(canvas, frame)
+                decoys += np.abs(canvas[..., 1] - dry)
             recorded = self.sensor.record(self._lit(canvas, frame), frame)
             yield Shot(
-                recorded, cover, empty, shaded, backdrop.restless, 0 <= frame - self._opens < 3
+                recorded, cover, empty, decoys, backdrop.restless, 0 <= frame - self._opens < 3
             )
 
     def true_background(self, shot: Shot, frame: int) -> Floats:

@@ -70,9 +70,10 @@ class Light:
             course, strength = switch(12), log_uniform(rng, 0.3, 2.2)
             course = course if rng.random() < 0.65 else 1 - course
             beam = _beam(rng, photos, ground)
-            add(beam, (course - rng.uniform(0.5, 1)) * strength, 0.08)
-            lagged = np.convolve(np.pad(course, (14, 0), "edge"), np.full(15, 1 / 15), "valid")
-            add(even, (0.7 - lagged) * strength * beam.mean() * max(0, rng.uniform(-0.6, 0.8)), 0)
+            add(beam, (course - rng.uniform(0.35, 1)) * strength, 0.08)
+            lag = int(log_uniform(rng, 5, 90))
+            lagged = np.convolve(np.pad(course, (lag - 1, 0), "edge"), np.ones(lag) / lag, "valid")
+            add(toned, (0.7 - lagged) * strength * beam.mean() * max(0, rng.uniform(-0.4, 0.9)), 0)
         self._cloud = None
         if 0.14 < kind < 0.19:
             field = smooth_field(rng, log_uniform(rng, 40, 150), SIZE, 8 * SIZE, rng.uniform(1, 2))

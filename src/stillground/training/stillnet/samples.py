@@ -115,8 +115,8 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     change = ndimage.uniform_filter((seen - known) * covered, (1, 2, 2))
     shows = distance(change, np.zeros_like(change)) > 0.035 + 2.5 * noise / scale
     hidden = covered & (ndimage.uniform_filter(shows.astype(np.float32), 7) < 0.03)
-    # Shadows and leaves are what real footage has most of, and what the network finds hardest.
-    shaded = np.abs(shot.shaded[::2, ::2, 1] - shot.empty[::2, ::2, 1]) > 0.04
-    weight = np.where(shaded, 1, USUAL_WEIGHT + 0.3 * shot.restless[::2, ::2])
+    # Shadows, leaves and rain are what real footage has most of, and what the network finds hardest.
+    decoy = shot.decoys.reshape(CELLS, 2, CELLS, 2).max(axis=(1, 3)) > 0.04
+    weight = np.where(decoy, 1, USUAL_WEIGHT + 0.55 * shot.restless[::2, ::2])
     weight = np.where(hidden, 0.02, np.where(cover.mean(axis=0) > 0.3, USUAL_WEIGHT, weight))
     return np.concatenate([cover, [stale, weight]], dtype=np.float32)

@@ -24,8 +24,8 @@ from stillground.training.stillnet.samples import CELLS, FULL, Samples, collect
 PRODUCTS = WEIGHTS, PHOTO_LIST = "weights.npz", "photos.txt"
 
 _BATCH = 20
-_REUSE = 4  # how often a sample is drawn, on average
-_REMEMBERED_ROUNDS = 40
+_REUSE = 5  # how often a sample is drawn, on average
+_REMEMBERED_ROUNDS = 50
 _PEAK_RATE = 3e-3
 _FROZEN_SHARE = 0.12  # of samples lose their short-term planes, as under `learning_rate=0`
 
