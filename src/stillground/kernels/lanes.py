@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba.core import cgutils, config, types
 from numba.core.codegen import get_host_cpu_features
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any  # It exists only in compiled code.
@@ -311,7 +312,7 @@ def uniform_pair(typing: Any, key: Any, at: Any) -> Any:
         ]
         return context.make_tuple(builder, signature.return_type, pair)
 
-    return types.UniTuple(_lanes, 2)(types.uint32, types.uint32), lower
+    return UniTuple(_lanes, 2)(types.uint32, types.uint32), lower
 
 
 def _read_colours(builder: Any, data: Any, at: Any, size: int, channels: int) -> list[Any]:
@@ -354,7 +355,7 @@ def load_colours(typing: Any, frame: Any, size: Any, channels: Any, at: Any) -> 
         builder.position_at_end(done)
         return context.make_tuple(builder, signature.return_type, colours)
 
-    return types.UniTuple(_lanes, 3)(frame, types.intp, types.intp, types.intp), lower
+    return UniTuple(_lanes, 3)(frame, types.intp, types.intp, types.intp), lower
 
 
 @intrinsic

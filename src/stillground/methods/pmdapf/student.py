@@ -5,25 +5,20 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from stillground.kernels.convolution import BLOCK, Planes, convolve, pack
 from stillground.kernels.jit import kernel
-from stillground.kernels.lanes import LANES, MAX_LANES, larger, load, smaller, splat, store
+from stillground.kernels.lanes import MAX_LANES
 from stillground.methods.pmdapf.mixture import Codes
 from stillground.methods.pmdapf.tilings import Tilings
 from stillground.methods.pmdapf.weights import CELLS, Weights
-
-Planes = NDArray[np.float32]
-
-_BLOCK = 8  # output channels that are summed at once
 
 
 class Student:
     def __init__(self, weights: Weights) -> None:
         self._shape = weights.shape
         self._layers = np.array(weights.shape.student_layers)
-        self._layers[:, 1] += -self._layers[:, 1] % _BLOCK
-        self._weights = np.concatenate(
-            [_pack(*layer) for layer in weights.layers("student.layers")]
-        )
+        self._layers[:, 1] += -self._layers[:, 1] % BLOCK
+        self._weights = np.concatenate([pack(*layer) for layer in weights.layers("student.layers")])
 
     def encode(self, padded: NDArray[np.uint8], tilings: Tilings) -> Codes:
         """The codes of all the patches in some rows of a padded picture."""
@@ -37,12 +32,6 @@ class Student:
             found = _forward(corner, cell, self._layers, self._weights)
             codes[down::passes, :, right::passes] = found[:width, ::skip, ::skip].swapaxes(0, 1)
         return codes
-
-
-def _pack(weight: Planes, bias: Planes) -> Planes:
-    """For each block of outputs: its biases, then its weights in the order they are used."""
-    matrix = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % _BLOCK), (0, 0)))
-    return matrix.reshape(-1, _BLOCK, matrix.shape[1]).transpose(0, 2, 1).ravel()
 
 
 @kernel
@@ -67,7 +56,7 @@ def _forward(
             y, x, plane = tap // (inputs * size), tap // inputs % size, tap % inputs
             taps[tap] = plane * length + spacing * (y * columns + x)
         ceiling = 1.0 if index == len(layers) - 1 else 1e30
-        _convolve(source, taps, weights[used:], ceiling, target[:outputs], count)
+        convolve(source, taps, weights[used:], (0.0, ceiling), None, target[:outputs], 0, count)
         used += outputs * (1 + len(taps))
         source, target = target, source
     codes = np.empty((layers[-1, 1], rows - CELLS + 1, columns - CELLS + 1), np.float32)
@@ -98,34 +87,3 @@ def _fold(picture: NDArray[np.uint8], cell: int, planes: Planes) -> None:
             for x in range(columns):
                 value = np.float32(line[np.uintp(x * run + offset)])
                 out[x] = value * np.float32(1 / 255) - np.float32(0.5)
-
-
-@kernel
-def _convolve(
-    source: Planes,
-    taps: NDArray[np.int64],
-    weights: Planes,
-    ceiling: float,
-    target: Planes,
-    count: int,
-) -> None:
-    for at in range(0, count, LANES):
-        for first in range(0, len(target), _BLOCK):
-            w = weights[first * (len(taps) + 1) :]
-            s0, s1, s2, s3 = splat(w[0]), splat(w[1]), splat(w[2]), splat(w[3])
-            s4, s5, s6, s7 = splat(w[4]), splat(w[5]), splat(w[6]), splat(w[7])
-            w = w[_BLOCK:]
-            for tap in range(len(taps)):
-                value = load(source, 0, at + taps[tap])
-                i = tap * _BLOCK
-                s0 += value * w[i]
-                s1 += value * w[i + 1]
-                s2 += value * w[i + 2]
-                s3 += value * w[i + 3]
-                s4 += value * w[i + 4]
-                s5 += value * w[i + 5]
-                s6 += value * w[i + 6]
-                s7 += value * w[i + 7]
-            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-            for output in range(_BLOCK):
-                store(target, first + output, at, smaller(larger(sums[output], 0), ceiling))

@@ -33,9 +33,10 @@ def measure_exposure(
     noise = residue.item(count // 2) / 0.6745
     span = max(high - low, least_span, 8 * noise, 8 * variance.item(count // 2) ** 0.5)
     unexplained = _unexplained(samples, black, gain, noise, 0.03 * span)
+    upheaval = _unexplained(samples, black, gain, noise, 0.07 * span)
     black = max(0.0, low - 2 * span)
     recoloured = _recoloured(samples, gain, 0.012 * span + 3 * noise)
-    return Exposure(black, max(high - black, span), gain, noise, unexplained, recoloured)
+    return Exposure(black, max(high - black, span), gain, noise, unexplained, upheaval, recoloured)
 
 
 @kernel

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stillground.kernels.convolution import convolve, pack
 from stillground.kernels.jit import kernel
-from stillground.kernels.lanes import LANES, larger, load, splat, store
 from stillground.methods.stillnet import evidence
 from stillground.methods.stillnet.grid import Grid, Planes
 
@@ -17,8 +17,6 @@ Weights = Mapping[str, NDArray[np.float32]]
 
 # The verdict: a foreground logit for each quarter, then one for "the background is out of date".
 STALE = 4
-
-_BLOCK = 8  # output channels that are summed at once
 
 
 class Layer(NamedTuple):
@@ -73,19 +71,15 @@ class Network:
             level.cells(planes[-1])[:] = 1
         self._layers = np.array(LAYERS)
         self._sizes = np.array(grids)
-        self._weights = np.concatenate([_pack(weights, index) for index in range(len(LAYERS))])
+        self._weights = np.concatenate(
+            [pack(weights[f"weight{i}"], weights[f"bias{i}"]) for i in range(len(LAYERS))]
+        )
         self.evidence = self._levels[0][: evidence.PLANES]
         bank = sum(layer.level == 0 for layer in LAYERS) % 2 * _WIDEST
         self.verdict = self._levels[0][bank : bank + STALE + 1]
 
     def run(self) -> None:
         _forward(self._levels, self._sizes, self._layers, self._weights)
-
-
-def _pack(weights: Weights, index: int) -> Planes:
-    """For each block of outputs: its biases, then its weights in the order they are used."""
-    matrix = np.column_stack([weights[f"bias{index}"], weights[f"weight{index}"]])
-    return matrix.reshape(-1, _BLOCK, matrix.shape[1]).transpose(0, 2, 1).astype(np.float32).ravel()
 
 
 @kernel
@@ -130,27 +124,7 @@ def _convolve(
     for tap in range(len(taps)):
         plane, y, x = tap // (size * size), tap // size % size, tap % size
         taps[tap] = plane * source.shape[1] + (y - size // 2) * grid.stride + x - size // 2
-    for at in range(grid.start, grid.stop, LANES):
-        keep = load(inside, 0, at)
-        for first in range(0, len(target), _BLOCK):
-            w = weights[first * (len(taps) + 1) :]
-            s0, s1, s2, s3 = splat(w[0]), splat(w[1]), splat(w[2]), splat(w[3])
-            s4, s5, s6, s7 = splat(w[4]), splat(w[5]), splat(w[6]), splat(w[7])
-            w = w[_BLOCK:]
-            for tap in range(len(taps)):
-                value = load(source, 0, at + taps[tap])
-                i = tap * _BLOCK
-                s0 += value * w[i]
-                s1 += value * w[i + 1]
-                s2 += value * w[i + 2]
-                s3 += value * w[i + 3]
-                s4 += value * w[i + 4]
-                s5 += value * w[i + 5]
-                s6 += value * w[i + 6]
-                s7 += value * w[i + 7]
-            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-            for output in range(_BLOCK):
-                store(target, first + output, at, larger(sums[output], floor) * keep)
+    convolve(source, taps, weights, (floor, 1e30), inside, target, grid.start, grid.stop)
 
 
 @kernel

@@ -34,7 +34,7 @@ class Summary:
     swamped: float = 0.0  # seconds for which nearly all has been foreground
     calm: float = _SETTLING  # seconds since the view changed abruptly
     unsettled: float = _AFTERMATH  # seconds since that change began
-    unexplained: float = 0.5  # its recent mean; high at first, while no variance is known
+    upheaval: float = 0.5  # its recent mean; high at first, while no variance is known
     swing: float = 0.0  # the logarithm of the gain over the last moments
     drift_y: float = 0.0  # the usual shift, in pixels
     drift_x: float = 0.0
@@ -132,13 +132,13 @@ class SceneModel:
         summary, exposure = self.summary, self.exposure
         fading = math.exp(-seconds / 0.4)
         summary.swing = summary.swing * fading + math.log(exposure.gain)
-        surge = exposure.unexplained - summary.unexplained
-        summary.unexplained += surge * (1 - fading)
+        surge = exposure.upheaval - summary.upheaval
+        summary.upheaval += surge * (1 - fading)
         another_view = exposure.unexplained > 0.7 and summary.covered < 0.4
         # Only the network can tell a lamp that lights part of the view from a close-up.
         relit = exposure.unexplained > 0.2 and self._stale_share() > 0.2
         whole = another_view or exposure.recoloured or abs(summary.swing) > 0.35
-        abrupt = whole or (relit and surge > 0.25)
+        abrupt = whole or (relit and surge > 0.17)
         self.upset = abrupt and summary.calm >= _SETTLING
         summary.unsettled = 0.0 if self.upset else summary.unsettled + seconds
         summary.calm = 0.0 if abrupt else summary.calm + seconds

@@ -55,6 +55,7 @@ class Exposure(NamedTuple):
     gain: float  # how much brighter the frame is than the background
     noise: float  # the standard deviation of a cell's luma
     unexplained: float  # the share of cells that differ from the background despite the gain
+    upheaval: float = 0.0  # the share that differ by more than a keyframe could explain
     recoloured: bool = (
         False  # whether it has lost or regained its colour, as on a switch to infrared
     )

@@ -85,7 +85,7 @@ class StillNet(Subtractor):
                 # As in MOG2, a high rate also takes in stopped objects sooner.
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
                 model.learn(seconds, hold, learning_rate)
-                unsettled = model.summary.frames < 8 or model.summary.calm < 1
+                unsettled = model.summary.frames < 8 or model.summary.unsettled < 2
                 picture.refresh(self._picture, frame, model, unsettled)
         return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
 

@@ -35,7 +35,7 @@ class Shot(NamedTuple):
     empty: Floats  # the unlit scene without its actors and their shadows
     decoys: Floats  # how far shadows and weather have changed each pixel
     restless: Floats  # where the background stirs
-    given: bool  # The actors have just been put in place, which no camera would see.
+    given: bool  # The actors have just been put in place.
 
 
 class Footage:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from stillground.training.photos import Photos
 from stillground.training.stillnet.chance import (
@@ -38,7 +39,9 @@ class Light:
             return np.clip(ramp, 0, 1).astype(np.float32)
 
         # The logarithm of the light is a sum of patterns, each with its own course over time.
-        terms: list[tuple[Floats | float, Floats]] = [(0.0, np.zeros(frames, np.float32))]
+        terms: list[tuple[NDArray[np.floating] | float, Floats]] = [
+            (0.0, np.zeros(frames, np.float32))
+        ]
 
         def add(pattern: Floats, course: Floats, cast: float) -> None:
             terms.append((pattern[..., None] * (1 + rng.normal(0, cast, 3)), course))

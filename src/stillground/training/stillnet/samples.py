@@ -49,12 +49,15 @@ def collect(photos: Photos, weights: Weights, seed: tuple[int, ...], count: int)
             model.network.run()
             verdict = model.grid.cells(model.network.verdict)
             dull = not shot.cover.any() and verdict.max() < 0
+            kept = _KEPT / 4 if dull else _KEPT
+            if shot.given:  # Something large can appear between two frames; a speck is weather.
+                kept = 0.7 * (shot.cover.mean() > 0.04)
+            if rng.random() < kept:
+                evidence.append(_stored(model.grid.cells(model.network.evidence)))
+                targets.append(_stored(_targets(model, footage, shot, frame)))
             if shot.given:
                 verdict[:STALE] = 12 * _cells(model, footage.sensor.magnify(shot.cover))[:STALE] - 6
                 verdict[STALE] = -6
-            elif rng.random() < (_KEPT / 4 if dull else _KEPT):
-                evidence.append(_stored(model.grid.cells(model.network.evidence)))
-                targets.append(_stored(_targets(model, footage, shot, frame)))
             if len(evidence) == count:
                 break
             blunder.commit(verdict, shot, frame)
@@ -115,7 +118,7 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     change = ndimage.uniform_filter((seen - known) * covered, (1, 2, 2))
     shows = distance(change, np.zeros_like(change)) > 0.035 + 2.5 * noise / scale
     hidden = covered & (ndimage.uniform_filter(shows.astype(np.float32), 7) < 0.03)
-    # Shadows, leaves and rain are what real footage has most of, and what the network finds hardest.
+    # Real footage is full of shadows, leaves and rain, and the network finds them hardest.
     decoy = shot.decoys.reshape(CELLS, 2, CELLS, 2).max(axis=(1, 3)) > 0.04
     weight = np.where(decoy, 1, USUAL_WEIGHT + 0.55 * shot.restless[::2, ::2])
     weight = np.where(hidden, 0.02, np.where(cover.mean(axis=0) > 0.3, USUAL_WEIGHT, weight))

@@ -146,7 +146,7 @@ def _tiled(samples: np.ndarray) -> np.ndarray:
 
 
 def _untiled(verdict: torch.Tensor) -> torch.Tensor:
-    tiles = verdict.unflatten(3, (-1, CELLS)).unflatten(2, (-1, CELLS))
+    tiles: torch.Tensor = verdict.unflatten(3, (-1, CELLS)).unflatten(2, (-1, CELLS))
     return tiles.permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
 
 
