@@ -11,6 +11,9 @@ for result in stillground.segment("yard.mp4"):
 
 for video in stillground.scan("card/"):
     print(video.path, video.verdict, video.events)
+
+for event in stillground.watch("door=rtsp://192.168.1.20/stream"):
+    print(event["time"], event["camera"], event["type"])
 """
 
 from stillground import cv
@@ -24,6 +27,7 @@ from stillground.errors import (
 )
 from stillground.jobs.scan import scan
 from stillground.jobs.segment import Result, segment
+from stillground.jobs.watch import Watch, watch
 from stillground.methods import create, load
 from stillground.motion.blobs import Blob
 from stillground.report.findings import Event, Video
@@ -43,9 +47,11 @@ __all__ = [
     "StillgroundError",
     "Subtractor",
     "Video",
+    "Watch",
     "create",
     "cv",
     "load",
     "scan",
     "segment",
+    "watch",
 ]

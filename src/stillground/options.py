@@ -65,6 +65,20 @@ def time_range(start: object, end: object) -> tuple[float, float]:
     return first, last
 
 
+def byte_size(name: str, value: object) -> int:
+    """Bytes, from their number or from text such as `500MB` or `1.5 GiB`."""
+    if isinstance(value, str):
+        found = re.fullmatch(
+            r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])(I?)B?|B)", value.upper().strip()
+        )
+        if not found:
+            raise OptionError(f"{name} must be a size such as 500MB or 20GB, not {value!r}")
+        value = float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " ")
+    if number(name, value) < 10_000:
+        raise OptionError(f"{name} is too small for any clip; write a size such as 500MB or 20GB")
+    return int(number(name, value))
+
+
 def parse_time(text: str) -> float:
     """Seconds from `90`, `1:30` or `0:01:30.5`."""
     if not re.fullmatch(r"([0-9]+:){0,2}([0-9]+\.?[0-9]*|\.[0-9]+)", text.strip()):

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from stillground import __version__
-from stillground.cli import demo, evaluate, scan, segment, snapshot, train
+from stillground.cli import demo, evaluate, scan, segment, snapshot, train, watch
 from stillground.cli.terminal import tell
 from stillground.errors import FootageWarning, OptionError, StillgroundError
 from stillground.jobs.interrupts import handling_stops
+from stillground.video.address import without_secrets
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="stillground", description="Find what moves in fixed-camera video.")
     parser.add_argument("--version", action="version", version=f"stillground {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (scan, snapshot, segment, demo, evaluate, train):
+    for command in (scan, watch, snapshot, segment, demo, evaluate, train):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
@@ -38,11 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("interrupted")
         return 130
     except StillgroundError as error:
-        tell(f"error: {error}")
+        tell(f"error: {without_secrets(str(error))}")
         return 2 if isinstance(error, OptionError) else 1
     except OSError as error:
         where = f"{str(error.filename).removeprefix('file:')}: " if error.filename else ""
-        tell(f"error: {where}{error.strerror or error}")
+        tell(f"error: {without_secrets(where)}{error.strerror or error}")
         return 1
     except MemoryError:
         tell("error: out of memory")

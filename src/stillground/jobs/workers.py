@@ -32,6 +32,17 @@ class WorkerCrashedError(StillgroundError):
     """A job's process died, as by a segmentation fault or for want of memory."""
 
 
+def environment() -> dict[str, str]:
+    """What a worker's environment needs."""
+    return {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
+
+
+def shield_children() -> None:
+    """Block Ctrl-C on this thread. Its children inherit that, so it cannot spoil their start-up."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 def send(message: object) -> None:
     """From within a job, hand a small message to the listener. Elsewhere, do nothing."""
     if _parent:
@@ -126,12 +137,10 @@ class _Worker:
     def _start_afresh(self, job: Callable[[], Result]) -> Future[Result]:
         self.stop()
         self.messages, theirs = Pipe()
-        environment = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
         self._pool = loky.ProcessPoolExecutor(
-            1, initializer=_settle_in, initargs=(theirs,), env=environment
+            1, initializer=_settle_in, initargs=(theirs,), env=environment()
         )
-        if hasattr(signal, "pthread_sigmask"):  # Inherited, so Ctrl-C cannot spoil the start-up.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        shield_children()
         future: Future[Result] = self._pool.submit(job)
         return future
 

@@ -22,8 +22,11 @@ Zones: TypeAlias = Mapping[str, Shape] | Iterable[Shape] | str | PathLike[str]
 _NAME = r"\w[\w .-]*"
 
 
-def load_zones(watched: Zones, ignored: Zones) -> list["Zone"]:
-    """Each is a mapping from names, or a list. Text may be `NAME=SHAPE`."""
+def load_zones(watched: Zones, ignored: Zones, folder: Path = Path()) -> list["Zone"]:
+    """Each is a mapping from names, or a list. Text may be `NAME=SHAPE`.
+
+    Pictures are looked for from `folder`.
+    """
     from stillground.motion.zones import Zone
 
     zones: list[Zone] = []
@@ -36,7 +39,7 @@ def load_zones(watched: Zones, ignored: Zones) -> list["Zone"]:
                 raise OptionError(f"{name!r} cannot name a zone; use letters, digits and spaces")
             if any(zone.name == name for zone in zones):
                 raise OptionError(f"two zones are named {name!r}")
-            zones.append(Zone(name, _shape(name, shape), word == "ignore"))
+            zones.append(Zone(name, _shape(name, shape, folder), word == "ignore"))
     return zones
 
 
@@ -47,7 +50,7 @@ def _split_name(shape: Shape) -> tuple[str | None, Shape]:
     return None, shape
 
 
-def _shape(name: str, shape: Shape) -> "Polygon | Image":
+def _shape(name: str, shape: Shape, folder: Path) -> "Polygon | Image":
     if isinstance(shape, str) and re.fullmatch(r"[-0-9.%,;()\[\]\s]*", shape):
         values = re.findall(r"[^,;()\[\]\s]+", shape)
         percent = {value.endswith("%") for value in values if value != "0"}
@@ -59,7 +62,7 @@ def _shape(name: str, shape: Shape) -> "Polygon | Image":
         numbers = [float(value.removesuffix("%")) for value in values]
         return _polygon(name, zip(numbers[::2], numbers[1::2], strict=True), True in percent)
     if isinstance(shape, str | PathLike):
-        return _picture(name, Path(shape))
+        return _picture(name, folder / shape)
     return _polygon(name, shape, False)
 
 

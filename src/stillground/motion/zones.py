@@ -26,6 +26,15 @@ class Zone(NamedTuple):
     shape: Polygon | Image.Image  # A picture is in mode "1".
     ignored: bool
 
+    def stretched(self, old: Size, new: Size) -> "Zone":
+        """The same part of the view, when frames of `old` size have become `new`."""
+        if not isinstance(self.shape, Polygon):
+            return self._replace(shape=self.shape.resize(new))
+        if self.shape.percent:
+            return self
+        corners = ((100 * x / old[0], 100 * y / old[1]) for x, y in self.shape.corners)
+        return self._replace(shape=Polygon(tuple(corners), percent=True))
+
     def region(self, full: Size, size: Size) -> Region:
         """Its pixels in a frame of `full` size that was scaled to `size`."""
         where = f"the {full[0]}x{full[1]} frame"

@@ -12,6 +12,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from stillground.errors import OutputError, StillgroundError
@@ -27,6 +28,11 @@ class ClipError(StillgroundError):
 
 def browsers_play(stream: av.VideoStream) -> bool:
     return stream.codec_context.name == "h264" and stream.pix_fmt in ("yuv420p", "yuvj420p")
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
+    usable = (s for s in container.streams.audio if s.codec_context is not None and s.rate)
+    return next(usable, None)
 
 
 class Clip:
@@ -109,20 +115,31 @@ class Clip:
 
 
 class CopiedClip(Clip):
-    """For a stream that `browsers_play`. `start` is the time of the first packet, a keyframe."""
+    """For H.264 or H.265. `start` is the time of the first packet, a keyframe.
+
+    `size` is for a live stream, whose header may lack it or be out of date.
+    """
 
     def __init__(
-        self, path: Path, start: float, video: av.VideoStream, sound: av.AudioStream | None
+        self,
+        path: Path,
+        start: float,
+        video: av.VideoStream,
+        sound: av.AudioStream | None,
+        size: tuple[int, int] | None = None,
     ) -> None:
         super().__init__(path, start)
         self._video = self._container.add_stream_from_template(video)
         self._video.time_base = _TICK
+        if size:
+            self._video.width, self._video.height = size
         self._add_sound_stream(sound, copy=True)
 
     def add_packet(self, packet: "av.Packet[Any]", shown: float, decoded: float) -> None:
         pts = round((shown - self.start) / _TICK)
         if pts >= 0:  # Any other refers to frames from before the keyframe.
-            self._mux(packet, self._video, _TICK, pts, self._rising(decoded))
+            dts = self._rising(decoded)
+            self._mux(packet, self._video, _TICK, max(pts, dts), dts)
 
 
 class EncodedClip(Clip):

@@ -13,7 +13,14 @@ import av
 from av.container import InputContainer
 
 from stillground.files import staging
-from stillground.video.clips import Clip, ClipError, CopiedClip, EncodedClip, browsers_play
+from stillground.video.clips import (
+    Clip,
+    ClipError,
+    CopiedClip,
+    EncodedClip,
+    browsers_play,
+    sound_stream,
+)
 from stillground.video.demuxer import Demuxer
 from stillground.video.reader import Reading
 from stillground.video.recording import Segment
@@ -44,16 +51,11 @@ def cut_clips(segments: Sequence[Segment], cuts: Sequence[Cut], threads: int) ->
     return made | _Pass(others, copy=False, threads=threads).run(segments)
 
 
-def _sound_stream(container: InputContainer) -> av.AudioStream | None:
-    usable = (s for s in container.streams.audio if s.codec_context is not None and s.rate)
-    return next(usable, None)
-
-
 def _copyable_format(segment: Segment) -> object:
     """What must agree among the files of one copied clip, or None if this cannot be copied."""
     file, _, reading = segment
     with file.open() as container:
-        video, sound = file.streams(container)[0], _sound_stream(container)
+        video, sound = file.streams(container)[0], sound_stream(container)
         if not browsers_play(video) or not reading.regular or file.timing.shuffled:
             return None
         # Counting packets gives their times only if each is a frame, and they are in order.
@@ -106,7 +108,7 @@ class _Pass:
         # The sound may be stored far from its picture, so it is read on its own.
         with file.open() as container, closing(self._video(segment)) as video:
             in_step = abs(file.fps / file.timing.fps - 1) < 0.02
-            sound = _sound_stream(container) if in_step else None
+            sound = sound_stream(container) if in_step else None
             sounds = _sound_packets(container, sound, segment) if sound else ()
             for piece in heapq.merge(video, sounds, key=lambda piece: piece.due):
                 for cut in [cut for cut in self._open if cut.end <= piece.due]:

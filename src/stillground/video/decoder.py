@@ -26,11 +26,10 @@ class Decoder:
     def __init__(
         self,
         stream: av.VideoStream,
-        packets: Packets,
         threads: int = 1,
         spare: "Callable[[av.Packet[Any]], bool]" = lambda _: False,
     ) -> None:
-        self._stream, self._packets, self._spare = stream, packets, spare
+        self._stream, self._spare = stream, spare
         context = stream.codec_context
         self._threads = min(threads, _MOST_THREADS) if context.name in _THREADED else 1
         # With threads on slices, H.264 would neither conceal errors nor report them.
@@ -38,7 +37,7 @@ class Decoder:
         if context.name == "hevc":  # It would drop the frames after a loss, and say nothing.
             context.flags |= av.codec.context.Flags.output_corrupt
         self._numbers = FrameNumbers(context.extradata) if context.name == "h264" else None
-        self._sent = self._newest = 0
+        self._sent = self._newest = self._shown = 0
         self._losses: deque[int] = deque(maxlen=64)  # those that no frame has reached yet
         self._smeared = 0  # how many more frames may carry damage over from earlier ones
 
@@ -47,23 +46,30 @@ class Decoder:
         """Whether something was lost after the last frame."""
         return bool(self._losses)
 
-    def __iter__(self) -> Iterator[tuple[av.VideoFrame, bool]]:
-        shown = 0
-        for packet in self._packets:
-            if packet is None or packet.is_corrupt or self._follows_gap(packet):
-                self._losses.append(self._sent + 1)
-            elif self._numbers and self._numbers.disposable and self._spare(packet):
-                continue
-            if packet is not None:
-                # `opaque` would have the decoder's threads wait for the GIL.
-                packet.duration = self._sent = self._sent + 1
-                shown = shown if packet.is_discard else self._sent
-                yield from self._decode(packet)
+    def frames(self, packets: Packets) -> Iterator[tuple[av.VideoFrame, bool]]:
+        for packet in packets:
+            yield from self.feed(packet)
+        yield from self.drain()
+
+    def feed(self, packet: "av.Packet[Any] | None") -> Iterator[tuple[av.VideoFrame, bool]]:
+        """The frames that this packet completes. None stands for a loss."""
+        if packet is None or packet.is_corrupt or self._follows_gap(packet):
+            self._losses.append(self._sent + 1)
+        elif self._numbers and self._numbers.disposable and self._spare(packet):
+            return
+        if packet is not None:
+            # `opaque` would have the decoder's threads wait for the GIL.
+            packet.duration = self._sent = self._sent + 1
+            self._shown = self._shown if packet.is_discard else self._sent
+            yield from self._decode(packet)
+
+    def drain(self) -> Iterator[tuple[av.VideoFrame, bool]]:
+        """The frames that are left after the last packet."""
         yield from self._decode(None)
         # While threads drain, an error is silent. The last packet may be a frame's second field.
         fields = self._stream.codec_context.field_order > 1
-        if self._threads > 1 and self._newest < shown - fields:
-            self._losses.append(shown)
+        if self._threads > 1 and self._newest < self._shown - fields:
+            self._losses.append(self._shown)
 
     def _follows_gap(self, packet: "av.Packet[Any]") -> bool:
         return bool(self._numbers and self._numbers.skipped(memoryview(packet), packet.is_keyframe))

@@ -24,7 +24,7 @@ from stillground.video.demuxer import Demuxer, Span
 from stillground.video.source import Damage, Moment, Wanted
 
 # Playlists are left out, so that a file can make FFmpeg open no other file and no connection.
-_CONTAINERS = (
+CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,dhav,flv,asf,ogg,mxf,dv,nut,ivf,obu,"
     "mjpeg,mpjpeg,jpeg_pipe,yuv4mpegpipe,gif,apng,rm,wtv,cine,ser,ifv,mp3,wav,flac,aac"
 )
@@ -52,7 +52,7 @@ class VideoFile:
             return av.open(
                 f"file:{self.path.absolute()}",
                 # FFmpeg would take a clock that was set back for one that overflowed: a day's gap.
-                container_options={"format_whitelist": _CONTAINERS, "correct_ts_overflow": "0"},
+                container_options={"format_whitelist": CONTAINERS, "correct_ts_overflow": "0"},
                 metadata_errors="replace",
             )
         except PermissionError as error:
@@ -133,8 +133,8 @@ class Reading:
             demuxer = Demuxer(container, stream, file.timing)
             # Counted times need every frame, so only timestamps allow skipping.
             packets = demuxer.packets() if file.counted else demuxer.packets_within(self._spans)
-            decoder = Decoder(stream, packets, self._threads, partial(self._spare, demuxer))
-            for index, (picture, damaged) in enumerate(decoder):
+            decoder = Decoder(stream, self._threads, partial(self._spare, demuxer))
+            for index, (picture, damaged) in enumerate(decoder.frames(packets)):
                 time = index / file.fps if file.counted else clock.time_of(picture)
                 if size is None:
                     size = picture.height, picture.width

@@ -1,0 +1,1 @@
+"""The parts of `watch`: a process for each camera, and what looks after them."""

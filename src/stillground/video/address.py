@@ -1,0 +1,119 @@
+"""Where a live stream comes from. Only FFmpeg is ever shown the whole of it."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote, unquote_to_bytes
+
+from stillground.errors import OptionError
+
+PASSWORD_VARIABLE = "STILLGROUND_PASSWORD"
+
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HOST = re.compile(r"(\[[0-9a-fA-F:.]+(?:%[\w.-]+)?\]|[\w.-]+)(?::([0-9]{1,5}))?")
+_WEBCAMS = {
+    "darwin": ("avfoundation", "{}:none"),
+    "win32": ("dshow", "video={}"),
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: Literal["rtsp", "http", "webcam", "stdin"]
+    label: str  # A path or a query can hold a password too, so this is the host alone.
+    target: str = field(repr=False)
+    format: str | None = None
+    has_password: bool = False
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def scrub(self, text: str) -> str:
+        """For text that others wrote, such as an unforeseen exception's."""
+        for secret in filter(None, self.secrets):
+            text = text.replace(secret, "***")
+        return text
+
+
+def without_secrets(text: str) -> str:
+    """Cut short any URL in a message that may carry a password."""
+    return re.sub(r"(?is)\b(rtsps?|rtmps?|https?):/.*[@=?]\S*", r"\1://...", text)
+
+
+def parse_address(source: str, platform: str = sys.platform) -> Address:
+    """No error repeats the source."""
+    source = source.strip()
+    if _VARIABLE.fullmatch(source):
+        source = _expanded(source).strip()
+    if source == "-":
+        return Address("stdin", "stdin", "pipe:0")
+    if webcam := re.fullmatch(r"webcam(?::(?!//)(.+))?|([0-9]{1,3}|/dev/(?:video|v4l/).+)", source):
+        device = webcam[1] or webcam[2] or "0"
+        linux = "video4linux2", "/dev/video{}" if device.isdigit() else "{}"
+        driver, pattern = _WEBCAMS.get(platform, linux)
+        label = f"webcam{device}" if device.isdigit() else Path(device).name
+        return Address("webcam", label, pattern.format(device), driver)
+    scheme, is_url, rest = source.partition("://")
+    if is_url and scheme.lower() in _SCHEMES:
+        return _url(scheme.lower(), rest)
+    if not is_url and os.path.exists(source):  # noqa: PTH110 (Path's raises for a long name)
+        raise OptionError("it is a file; use `stillground scan`, or send it to standard input")
+    raise OptionError(
+        "it must begin with rtsp://, rtsps://, http:// or https://, or be webcam:N, or - for "
+        "standard input"
+    )
+
+
+def _url(scheme: str, rest: str) -> Address:
+    login, place = _split_login(rest)
+    host, path = _split_host(place)
+    host, path = _expanded(host), _expanded(path, quoted=True).replace(" ", "%20")
+    found = _HOST.fullmatch(host)
+    if not found or not 0 < int(found[2] or 1) < 2**16 or not path.isprintable():
+        raise OptionError(f"it must have the form {scheme}://[USER:PASSWORD@]HOST[:PORT]/PATH")
+    user, colon, password = (_expanded(part, quoted=True) for part in login.partition(":"))
+    if user and not colon:
+        password = _quoted(os.environ.get(PASSWORD_VARIABLE, ""))
+    user, password = (quote(unquote_to_bytes(os.fsencode(p)), "") for p in (user, password))
+    if len(user) + len(password) > 126:  # FFmpeg would cut it short, and call it wrong.
+        raise OptionError("its user and password are longer than 126 characters, with % escapes")
+    target = f"{scheme}://{f'{user}:{password}@' if login else ''}{host}{path}"
+    secrets = target, password, unquote(password), path if len(path) > 1 else ""
+    kind: Literal["rtsp", "http"] = "rtsp" if scheme.startswith("rtsp") else "http"
+    return Address(kind, found[1].strip("[]"), target, None, bool(password), secrets)
+
+
+def _split_login(rest: str) -> tuple[str, str]:
+    """People paste passwords as they are, with any @, / or # in them."""
+    login, _, place = rest.rpartition("@")
+    authority, path = _split_host(login)
+    if not path:
+        return login, place
+    if not re.search("[:@]", authority):
+        return "", rest
+    if _HOST.fullmatch(authority.rpartition("@")[2]):
+        raise OptionError(
+            "it is unclear where its password ends; write / and ? in a password as %2F and %3F, "
+            "and @ in a path as %40"
+        )
+    return login, place
+
+
+def _split_host(place: str) -> tuple[str, str]:
+    host = re.split("[/?]", place, maxsplit=1)[0]
+    return host, place[len(host) :]
+
+
+def _quoted(text: str) -> str:
+    return quote(os.fsencode(text), "")
+
+
+def _expanded(text: str, quoted: bool = False) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise OptionError(f"the environment variable {found[1]} is not set")
+        return _quoted(os.environ[found[1]]) if quoted else os.environ[found[1]]
+
+    return _VARIABLE.sub(value, text)
