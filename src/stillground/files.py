@@ -12,8 +12,6 @@ from stillground.errors import OutputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-PARTIALS = f".{'[0-9a-f]' * 12}.partial"  # a glob for the files that are being written
-
 
 @contextmanager
 def staging(path: Path, durable: bool = True) -> Iterator[Path]:
@@ -44,7 +42,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 
 def remove_partials(folder: Path) -> None:
     """Clear away what a killed process was writing."""
-    for path in folder.glob(PARTIALS):
+    for path in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
         path.unlink(missing_ok=True)
 
 

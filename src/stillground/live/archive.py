@@ -6,39 +6,46 @@ Each clip has a receipt that states its size. Any other file, or an edited clip,
 from contextlib import suppress
 from pathlib import Path
 
-from stillground.files import PARTIALS, remove_partials
+from stillground.files import remove_partials
 
 _RECEIPTS = ".receipts-1"
 _LARGEST_PART = 200 * 10**6
 
 
 class Archive:
-    """One camera's view of a folder that all share. It holds no account, so none can go stale."""
+    """One camera's view of a folder that all share. Only the folder itself keeps account.
+
+    Attributes:
+        part_bytes: The size at which a clip is to go on in another file.
+    """
 
     def __init__(self, root: Path, limit: int, camera: str, cameras: int) -> None:
-        self._root, self._limit, self.folder = root, limit, root / camera
-        self.part_bytes = min(limit // (4 * cameras), _LARGEST_PART)
+        self._root, self.folder = root, root / camera
+        self.part_bytes = min(limit // (8 * cameras), _LARGEST_PART)
+        # Counting is slow in a large folder, so it waits until this much has been added.
+        self._allowance, self._added = limit // (100 * cameras), 0
+        # Each camera may be writing two clips, whose padding overlaps.
+        self._limit, self._goal = limit, limit - cameras * (2 * self.part_bytes + self._allowance)
 
     def tidy(self) -> None:
         remove_partials(self.folder)
-        self._prune(0)
+        self._prune()
 
-    def make_room(self) -> None:
-        """For a clip that is about to be written."""
+    def prepare(self) -> None:
         (self.folder / _RECEIPTS).mkdir(parents=True, exist_ok=True)
-        self._prune(self.part_bytes)
 
     def admit(self, clip: Path) -> bool:
         """Take a new clip as our own. Return whether all now fits."""
-        (self.folder / _RECEIPTS / f"{clip.stem}.size").write_text(str(clip.stat().st_size))
-        return self._prune(0, spared=clip)
+        size = clip.stat().st_size
+        (self.folder / _RECEIPTS / f"{clip.stem}.size").write_text(str(size))
+        self._added += size
+        return self._added < self._allowance or self._prune(spared=clip)
 
-    def _prune(self, room: int, spared: Path | None = None) -> bool:
+    def _prune(self, spared: Path | None = None) -> bool:
         clips = sorted(filter(None, map(_own_clip, self._root.glob(f"*/{_RECEIPTS}/*.size"))))
-        growing = self.part_bytes * len(list(self._root.glob(f"*/{PARTIALS}")))
-        total = sum(size for _, size, _, _ in clips)
+        total, self._added = sum(size for _, size, _, _ in clips), 0
         for _, size, clip, receipt in clips:
-            if total + room + min(growing, self._limit // 4) > self._limit and clip != spared:
+            if total > self._goal and clip != spared:
                 clip.unlink(missing_ok=True)  # Another camera may be pruning too.
                 receipt.unlink(missing_ok=True)
                 total -= size

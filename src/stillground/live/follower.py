@@ -10,7 +10,7 @@ from stillground.jobs.interrupts import handling_stops
 from stillground.live.archive import Archive
 from stillground.live.lookout import Lookout, rehearse
 from stillground.live.plan import Camera, Plan
-from stillground.live.reporter import Health, Reporter
+from stillground.live.reporter import NEEDS_A_PERSON, Health, Reporter
 from stillground.live.session import Session
 from stillground.live.state import StateFile
 from stillground.video.freeze import FreezeMeter
@@ -25,7 +25,7 @@ _THAW_FIRST, _THAW_LONGEST = 1.0, 3600.0  # seconds before a frozen stream is op
 
 def back_off(cause: str, failures: int) -> float:
     """The seconds to wait. Cameras lock out a user whose password is wrong too often."""
-    first, longest = (5.0, 300.0) if cause in ("unauthorized", "zones") else (0.25, 2.0)
+    first, longest = (5.0, 300.0) if cause in NEEDS_A_PERSON else (0.25, 2.0)
     return min(first * 2.0 ** min(failures, 16), longest) * random.uniform(0.8, 1)
 
 
@@ -103,8 +103,8 @@ class Follower:
                     if not session:
                         parts = self._lookout, self._freeze, self._archive, self._reporter
                         session, moved = Session(camera, stream, *parts), now
-                    heard = heard if piece.is_sound else now
                     session.feed(piece)
+                    heard = heard if piece.is_sound else monotonic()
                 if session and not self._freeze.frozen:
                     moved, self._thaw_after = now, _THAW_FIRST
                 if fault := self._check(session, now - heard, now - moved):

@@ -26,14 +26,15 @@ class Hook:
         self._waiting: deque[Line] = deque()
         self._changed = threading.Condition()
         self._complaints: dict[str, float] = {}
-        self._closed = False
+        self._closed = self._stuck = False
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._work, name="stillground-hook", daemon=True)
         self._thread.start()
 
     @property
     def busy(self) -> bool:
-        return bool(self._waiting or self._process)
+        """Whether it has work left, and is getting on with it."""
+        return bool(self._waiting or self._process) and not self._stuck
 
     def put(self, line: Line) -> None:
         with self._changed:
@@ -78,9 +79,11 @@ class Hook:
             self._process = process
             try:
                 process.communicate(text, self._timeout)
+                self._stuck = False
                 if process.returncode and self._process:
                     self._complain(f"failed with exit code {process.returncode}")
             except subprocess.TimeoutExpired:
+                self._stuck = True
                 self._kill()
                 self._complain(f"was killed after {self._timeout:g} s")
             self._process = None

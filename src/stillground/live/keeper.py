@@ -39,7 +39,7 @@ class Keeper:
         self.failure: str | None = None
         self._process: Any = None
         self._health = Health()
-        self._motion: Line | None = None  # the start of an event that has not ended
+        self._motion: dict[str, Line] = {}  # the starts of the events that have not ended
         self._start_at = self._started = -math.inf
         self._heard: float | None = None
         self._beat_at = monotonic() + plan.heartbeat
@@ -100,8 +100,10 @@ class Keeper:
         self._heard = monotonic()
         match kind:
             case "line":
-                if content["type"].startswith("motion_"):
-                    self._motion = content if content["type"] == "motion_start" else None
+                if content["type"] == "motion_start":
+                    self._motion[content["event"]] = dict(content)
+                elif content["type"] == "motion_end":
+                    del self._motion[content["event"]]
                 self._publish(content)
             case "health":
                 self._health = content
@@ -125,11 +127,11 @@ class Keeper:
         code = self._process.exitcode
         self.connection.close()
         self.connection = self._process = None
-        if start := self._motion:
+        for start in self._motion.values():
             unknown = {"start": start["time"], "duration": None, "position": None, "clip": None}
             ending = line("motion_end", self._camera.name, time.time(), **unknown)
             self._publish({**start, **ending})
-            self._motion = None
+        self._motion.clear()
         if self._retired:
             self._health.status, self._health.cause = "stopped", None
             self._beat()

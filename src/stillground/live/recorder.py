@@ -125,7 +125,7 @@ class Recorder:
             if piece.is_keyframe and job.take and self._is_full(job.take):
                 self._close_part(job)
             if piece.is_keyframe and not job.take:
-                self._archive.make_room()
+                self._archive.prepare()
                 job.parts += 1
                 path = self._path(job.event, job.parts)
                 job.take = Take(path, self._stream, job.size, piece.shown)

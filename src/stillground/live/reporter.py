@@ -13,6 +13,8 @@ from stillground.live.plan import Camera
 from stillground.motion.zones import Size
 from stillground.video.backlog import Tally
 
+NEEDS_A_PERSON = ("unauthorized", "zones")
+
 _PULSE = 0.5  # seconds
 _NAGGING = 60.0  # seconds between two warnings that frames are skipped
 
@@ -25,18 +27,19 @@ class Health:
     cause: str | None = None
     lost_at: float = 0.0  # since the epoch
     losses: int = 0
+    told: tuple[str, ...] = ()  # the causes that were printed for this outage
     size: Size | None = None
     zoned_size: Size | None = None
     tally: Tally = field(default_factory=Tally)
 
     def lose(self, camera: str, cause: str, message: str) -> Line | None:
         """One line for each outage, and another when it turns out that someone must step in."""
-        known = self.status == "lost"
-        if known and (cause == self.cause or cause not in ("unauthorized", "zones")):
-            return None
-        if not known:
-            self.lost_at, self.losses = time.time(), self.losses + 1
+        if self.status != "lost":
+            self.lost_at, self.losses, self.told = time.time(), self.losses + 1, ()
         self.status, self.cause = "lost", cause
+        if self.told and (cause in self.told or cause not in NEEDS_A_PERSON):
+            return None
+        self.told += (cause,)
         return line("camera_lost", camera, time.time(), cause=cause, message=message)
 
     def as_json(self) -> dict[str, Any]:

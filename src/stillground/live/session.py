@@ -115,8 +115,11 @@ class Session:
                 self._end(episode)
 
     def _start(self, episode: Episode) -> None:
+        began = self._epoch + episode.start
         # Names must differ even when footage comes faster than it was filmed.
-        began = self._last_began = max(self._epoch + episode.start, self._last_began + 0.002)
+        if began > self._last_began - 60:  # or else the clock has been set back
+            began = max(began, self._last_began + 0.002)
+        self._last_began = began
         name, clip = event_name(self._camera.name, began), None
         if self._recorder:
             clip = str(self._recorder.begin(name, episode.start - self._camera.padding, self._size))

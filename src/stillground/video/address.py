@@ -48,7 +48,7 @@ def parse_address(source: str, platform: str = sys.platform) -> Address:
     if _VARIABLE.fullmatch(source):
         source = _expanded(source).strip()
     if source == "-":
-        return Address("stdin", "stdin", "pipe:0")
+        return Address("stdin", "stdin", "fd:")  # Unlike pipe:, it can seek in a file.
     if webcam := re.fullmatch(r"webcam(?::(?!//)(.+))?|([0-9]{1,3}|/dev/(?:video|v4l/).+)", source):
         device = webcam[1] or webcam[2] or "0"
         linux = "video4linux2", "/dev/video{}" if device.isdigit() else "{}"

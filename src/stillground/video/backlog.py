@@ -52,6 +52,7 @@ class Backlog:
     more than `lead` seconds ahead of the clock is held back, so none of it has to be skipped.
 
     Attributes:
+        can_wait: The source is a file, so nothing is ever overdue.
         keyframes: How many are waiting.
         dropped: The video packets for which there was no room.
     """
@@ -62,23 +63,16 @@ class Backlog:
         self._changed = threading.Condition()
         self._bytes = self.keyframes = self.dropped = 0
         self._due, self._time = -math.inf, 0.0
-        self._overflowed = self.closed = False
+        self._overflowed = self.closed = self.can_wait = False
 
     def put(self, piece: Piece) -> None:
-        step = 0.0 if piece.is_sound else max(piece.shown - self._time, 0)
-        self._time += step
-        due = self._due + _HASTE * step
         with self._changed:
-            full = self._bytes + piece.bytes > MOST_BYTES
-            patience = due - monotonic() - (0 if full else self._lead)
-            self._changed.wait_for(lambda: len(self._pieces) < _FEW, max(patience, 0))
-            self._due = min(max(due, piece.arrived), monotonic() + self._lead)
-            full = self._bytes + piece.bytes > MOST_BYTES and len(self._pieces) >= _FEW
-            self._overflowed = full or (self._overflowed and not piece.is_keyframe)
+            due = self._hold_back(piece)
+            self._overflowed = self._is_full() or (self._overflowed and not piece.is_keyframe)
             if self._overflowed:
                 self.dropped += not piece.is_sound
                 return
-            self._pieces.append(piece._replace(due=self._due))
+            self._pieces.append(piece._replace(due=due))
             self._count(piece, 1)
 
     def get(self, timeout: float) -> Piece | None:
@@ -98,6 +92,25 @@ class Backlog:
     @property
     def exhausted(self) -> bool:
         return self.closed and not self._pieces
+
+    def _hold_back(self, piece: Piece) -> float:
+        """Wait while the piece is too early and others are waiting. Return when it is due."""
+        if self.can_wait:
+            self._changed.wait_for(self._is_short)
+            return math.inf
+        step = 0.0 if piece.is_sound else max(piece.shown - self._time, 0)
+        self._time += step
+        due = self._due + _HASTE * step
+        patience = due - monotonic() - (0 if self._is_full() else self._lead)
+        self._changed.wait_for(self._is_short, max(patience, 0))
+        self._due = min(max(due, piece.arrived), monotonic() + self._lead)
+        return self._due
+
+    def _is_short(self) -> bool:
+        return len(self._pieces) < _FEW
+
+    def _is_full(self) -> bool:
+        return self._bytes >= MOST_BYTES and not self._is_short()
 
     def _count(self, piece: Piece, sign: int) -> None:
         self._bytes += sign * piece.bytes

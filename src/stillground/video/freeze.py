@@ -23,6 +23,7 @@ class FreezeMeter:
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
         self._checksum: int | None = None
+        self._differed = True
         self._blocks: Frame | None = None
         self._time = math.inf
         self._still, self._repeats = 0.0, 0
@@ -37,8 +38,10 @@ class FreezeMeter:
         self._time, alive = time, False
         if keyframe:
             checksum = zlib.crc32(self._grey(keyframe, keyframe.width, keyframe.height).data)
-            alive, self._checksum = checksum != self._checksum, checksum
-            self._repeats += 1
+            differs, self._checksum = checksum != self._checksum, checksum
+            # One alone may be the encoder's doing, as when it changes its quality.
+            alive, self._differed = differs and self._differed, differs
+            self._repeats += not differs
         if not alive and self._still > FROZEN_AFTER / 4:
             blocks = self._grey(picture, max(picture.width // 16, 8), max(picture.height // 16, 8))
             if self._blocks is None or self._blocks.shape != blocks.shape:

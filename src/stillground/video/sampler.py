@@ -78,4 +78,4 @@ class Sampler:
                 yield Picked(time, picture, keyframe)
                 self._rested = monotonic()
                 self._tally.frames += 1
-                self._tally.delay = round(max(self._rested - due, 0), 3)
+                self._tally.delay = round(max(self._rested - due, 0.0), 3)

@@ -34,7 +34,7 @@ _NETWORK = {
 _OPTIONS = {
     "rtsp": {**_NETWORK, "rtsp_flags": "prefer_tcp"},
     "http": {**_NETWORK, "live_start_index": "-1"},
-    "stdin": {**_PROBING, "protocol_whitelist": "pipe", "format_whitelist": CONTAINERS},
+    "stdin": {**_PROBING, "protocol_whitelist": "fd", "format_whitelist": CONTAINERS},
     "webcam": _PROBING,
 }
 _LEADS = {"rtsp": 2.0, "webcam": 1.0, "http": 10.0, "stdin": 10.0}
@@ -48,6 +48,7 @@ class Fault(NamedTuple):
 
 
 ENDED = Fault("dropped", "the stream ended")
+_NO_STREAM = Fault("undecodable", "it is not video, or needs seeking as MP4 does; send MPEG-TS")
 
 
 def stalled(timeout: float) -> Fault:
@@ -115,6 +116,7 @@ class Stream:
             return Fault("undecodable", "the stream holds no video that can be decoded")
         self.video = max(videos, key=lambda stream: stream.width * stream.height)
         self.sound = sound_stream(container) if self._with_sound else None
+        self.backlog.can_wait = self._address.kind == "stdin" and bool(container.size)
         for piece in self._pieces(container):
             if self._unwanted.is_set():
                 break
@@ -156,13 +158,13 @@ class Stream:
             case av.error.ExitError() | TimeoutError():
                 return stalled(self._timeout)
             case av.error.InvalidDataError() if address.kind != "rtsp":
-                return Fault("undecodable", "what came is not video that can be streamed")
+                return _NO_STREAM
             case _ if not isinstance(error, av.FFmpegError):
                 return Fault("crashed", f"reading the stream failed: {reason}")
             case _ if connected:
                 return Fault("dropped", f"the stream broke off: {reason}")
             case _ if address.kind == "stdin":
-                return Fault("undecodable", "what came is not video that can be streamed")
+                return _NO_STREAM
             case FileNotFoundError() if address.kind == "webcam":
                 return Fault("not_found", "there is no such device")
             case ConnectionRefusedError():
