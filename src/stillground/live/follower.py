@@ -1,5 +1,6 @@
 """Follow one camera for good: connect, watch, and try again. This runs in a process of its own."""
 
+import gc
 import random
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -8,7 +9,7 @@ from time import monotonic, sleep
 from stillground.errors import FrameError, InputError
 from stillground.jobs.interrupts import handling_stops
 from stillground.live.archive import Archive
-from stillground.live.lookout import Lookout, rehearse
+from stillground.live.lookout import Lookout
 from stillground.live.plan import Camera, Plan
 from stillground.live.reporter import NEEDS_A_PERSON, Health, Reporter
 from stillground.live.session import Session
@@ -45,7 +46,6 @@ class Follower:
         self._stopping = False
 
     def run(self) -> None:
-        rehearse()
         # systemd signals every process of a service at once.
         with handling_stops(lambda *_: setattr(self, "_stopping", True)):
             self._prepare()
@@ -74,6 +74,7 @@ class Follower:
                 self._end_pipe(fault)
                 return
             self._reporter.lost(*fault)
+            gc.collect()  # A connection leaves few objects in cycles, but they hold large buffers.
             if monotonic() - began > _STABLE:
                 failures.clear()
             until = monotonic() + back_off(fault.cause, failures.setdefault(fault.cause, 0))

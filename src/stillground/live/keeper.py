@@ -1,5 +1,6 @@
 """The parent's side of one camera: keep its process running, and speak for it when it cannot."""
 
+import gc
 import math
 import os
 import signal
@@ -163,7 +164,10 @@ def _follow(plan: Plan, camera: Camera, health: Health, parent: Connection) -> N
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's business.
     try:
         from stillground.live.follower import Follower
+        from stillground.live.lookout import rehearse
 
+        rehearse()
+        gc.freeze()  # Later collections need not go through all that numba has loaded.
         Follower(plan, camera, health, parent).run()
     except Exception as error:  # A traceback could show the URL.
         parent.send(("crashed", camera.address.scrub(f"{type(error).__name__}: {error}")[:500]))
