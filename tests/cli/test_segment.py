@@ -10,6 +10,8 @@ import pytest
 from PIL import Image
 from scenes import f_measure, read_video, write_pictures, write_video
 
+import stillground
+
 
 def masks_in(folder):
     paths = sorted((folder / "masks").iterdir())
@@ -59,6 +61,16 @@ def test_a_time_range_without_masks(command, walk_video, tmp_path):
     assert not (tmp_path / "masks").exists()
 
 
+def test_a_method_takes_options_as_in_evaluate(command, walk_video, tmp_path):
+    method = "GMM:components=1, rate=0.2"
+    assert command("segment", walk_video, "-o", tmp_path, "--method", method).code == 0
+    tuned, plain = (
+        [result.mask for result in stillground.segment(walk_video, "gmm", **options)]
+        for options in ({"components": 1, "rate": 0.2}, {})
+    )
+    assert np.array_equal(masks_in(tmp_path), tuned) and not np.array_equal(tuned, plain)
+
+
 def test_only_force_replaces_results_and_only_its_own(command, walk_video, tmp_path):
     out = tmp_path / "out"
     command("segment", walk_video, "-o", out)
@@ -79,6 +91,9 @@ def test_only_force_replaces_results_and_only_its_own(command, walk_video, tmp_p
     ("arguments", "cause"),
     [
         (["--method", "mog"], "stillnet"),
+        (["--method", "gmm:start=1"], "gmm has no option 'start'"),
+        (["--method", "gmm:components=0"], "components must be"),
+        (["--method", "gmm:fps=5", "--fps", "9"], "both in --method and as --fps"),
         (["--start", "soon"], "not a time"),
         (["--start", "2", "--end", "1"], "must come after"),
         (["--sensitivity", "50"], "from 0 to 1"),

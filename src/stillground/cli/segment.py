@@ -2,9 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from stillground.cli.terminal import add_force, add_method, progress
+from stillground.errors import OptionError
 from stillground.jobs.segment import Result, segment
+from stillground.methods import create
+from stillground.methods.spelling import parse_spelling
 from stillground.options import parse_time
 
 
@@ -34,15 +38,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from stillground.jobs.export import Outputs, export
 
-    given = {name: getattr(options, name) for name in ("sensitivity", "hold", "threads")}
+    method, settings = _method(options)
     results = segment(
         options.input,
-        options.method,
+        method,
         start=parse_time(options.start),
         end=None if options.end is None else parse_time(options.end),
-        fps=options.fps,
         background=options.background,
-        **{name: value for name, value in given.items() if value is not None},
+        **settings,
     )
     outputs = Outputs.within(
         options.output, not options.no_masks, options.mask_video, options.overlay
@@ -64,3 +67,17 @@ def run(options: Namespace) -> None:
         if frames:
             print(f"Segmented {frames} frames, {moving} with foreground:")
             print(*(f"  {path}" for path in outputs if path), sep="\n")
+
+
+def _method(options: Namespace) -> tuple[str, dict[str, Any]]:
+    """Its name, and its options from `--method` and from their own flags."""
+    spelling = parse_spelling(options.method)
+    settings = dict(spelling.options)
+    if settings:  # A name such as `start` must not pass for one of `segment`'s own keywords.
+        create(spelling.name, **settings)
+    for name in ("fps", "sensitivity", "hold", "threads"):
+        if (value := getattr(options, name)) is not None:
+            if name in settings:
+                raise OptionError(f"{name} is given both in --method and as --{name}")
+            settings[name] = value
+    return spelling.name, settings

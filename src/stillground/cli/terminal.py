@@ -32,7 +32,10 @@ def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoRetu
 
 def add_method(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--method", default=DEFAULT, help=f"one of: {', '.join(METHODS)} (default: {DEFAULT})"
+        "--method",
+        default=DEFAULT,
+        help=f"one of: {', '.join(METHODS)}. Options follow as in pmdapf-fast:tilings=4 "
+        f"(default: {DEFAULT})",
     )
 
 

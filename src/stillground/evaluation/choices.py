@@ -1,11 +1,8 @@
 """From the names that users type to the methods under test."""
 
-import ast
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from stillground.errors import OptionError
 from stillground.evaluation.custom import CustomMethod
@@ -13,14 +10,13 @@ from stillground.evaluation.method import Method
 from stillground.evaluation.ours import OurMethod
 from stillground.evaluation.peers import BGSLIBRARY, OPENCV, BgsLibraryMethod, OpenCvMethod
 from stillground.methods import METHODS
+from stillground.methods.spelling import parse_spelling
 
 RIVALS = ("pawcs", "subsense", "lobster", "kde", "zivkovic", "wren", "sobs", "sobs-cf")
 _GROUPS = {"rivals": RIVALS, "paper": ("pmdapf", *RIVALS)}
 _NAMES = (*METHODS, *OPENCV, *RIVALS)
 _OTHER_NAMES = {kind.lower(): name for name, kind in BGSLIBRARY.items()}
-_OPTION = re.compile(r"\s*[:,]\s*(?=[\w-]+\s*=)")
 _CUSTOM = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d][\w.]*)")
-_WORDS = {"true": True, "false": False, "none": None}
 
 
 def parse_methods(texts: Iterable[str]) -> list[Method]:
@@ -36,14 +32,8 @@ def _spelt_out(text: str) -> Iterator[str]:
 
 
 def _parse(text: str) -> Method:
-    head, *written = _OPTION.split(text.strip())
-    pairs = {
-        key.strip().replace("-", "_"): value.strip()
-        for key, _, value in (pair.partition("=") for pair in written)
-    }
-    options = {key: _value(value) for key, value in pairs.items()}
-    suffix = ":" * bool(pairs) + ",".join(f"{key}={value}" for key, value in pairs.items())
-    name = _OTHER_NAMES.get(head.lower(), head.lower().replace("_", "-"))
+    head, options, suffix = spelling = parse_spelling(text)
+    name = _OTHER_NAMES.get(head.lower(), spelling.name)
     if name == "wren":  # pybgs has it only with OpenCV 3.
         return OurMethod(name + suffix, "gmm", options={"components": 1, **options})
     if name in METHODS:
@@ -62,9 +52,3 @@ def _parse(text: str) -> Method:
         file = Path(module).expanduser().absolute()
         return CustomMethod(head + suffix, file.stem, factory, file.parent, options=options)
     return CustomMethod(head + suffix, module, factory, Path.cwd(), options=options)
-
-
-def _value(text: str) -> Any:
-    with suppress(SyntaxError, ValueError):
-        return ast.literal_eval(text)
-    return _WORDS.get(text.lower(), text)
