@@ -244,3 +244,11 @@ def test_a_snapshot_shows_the_zones_where_they_are(nothing, command):
     assert min(line) > 160
     assert command("snapshot", nothing).failed_with("exists")
     assert command("snapshot", nothing, "--time", 99, "--force").failed_with("no intact frame")
+
+
+def test_a_url_is_refused_and_its_password_written_nowhere(crossing, command):
+    outcome = command("scan", crossing, "rtsp://admin:hunter2@127.0.0.1/stream", "-o", "out")
+    assert outcome.failed_with("use watch", 2) and "hunter2" not in outcome.err + outcome.out
+    assert not Path("out").exists()
+    if os.name == "posix":
+        assert Inputs([put(crossing, Path("rtsp://a.mp4"))]).paths == [Path("rtsp:/a.mp4")]

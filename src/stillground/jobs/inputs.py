@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from stillground.errors import InputError
+from stillground.errors import InputError, OptionError
 from stillground.video import pictures
+from stillground.video.address import is_url
 from stillground.video.folder import series_name
 from stillground.video.pictures import natural_key
 
@@ -39,6 +40,8 @@ class Inputs:
         self.others: Counter[str] = Counter()
         self._seen: set[str] = set()
         for path in given:
+            if is_url(path):  # As a missing file, it would be in every report, password and all.
+                raise OptionError("scan reads files, not URLs; for a live camera, use watch")
             self._met = 0
             self._add(path)
             if not self._met:

@@ -37,6 +37,12 @@ class Address:
         return text
 
 
+def is_url(path: Path) -> bool:
+    """Whether it was written as a URL, which a `Path` keeps with one slash, and is no file."""
+    written = re.match(r"(?i)[a-z][a-z0-9+]+:[/\\]", str(path))
+    return bool(written) and not os.path.lexists(path)
+
+
 def without_secrets(text: str) -> str:
     """Cut short any URL in a message that may carry a password."""
     return re.sub(r"(?is)\b(rtsps?|rtmps?|https?):/.*[@=?]\S*", r"\1://...", text)
@@ -55,10 +61,10 @@ def parse_address(source: str, platform: str = sys.platform) -> Address:
         driver, pattern = _WEBCAMS.get(platform, linux)
         label = f"webcam{device}" if device.isdigit() else Path(device).name
         return Address("webcam", label, pattern.format(device), driver)
-    scheme, is_url, rest = source.partition("://")
-    if is_url and scheme.lower() in _SCHEMES:
+    scheme, slashes, rest = source.partition("://")
+    if slashes and scheme.lower() in _SCHEMES:
         return _url(scheme.lower(), rest)
-    if not is_url and os.path.exists(source):  # noqa: PTH110 (Path's raises for a long name)
+    if not slashes and os.path.exists(source):  # noqa: PTH110 (Path's raises for a long name)
         raise OptionError("it is a file; use `stillground scan`, or send it to standard input")
     raise OptionError(
         "it must begin with rtsp://, rtsps://, http:// or https://, or be webcam:N, or - for "
