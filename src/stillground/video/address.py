@@ -44,8 +44,9 @@ def is_url(path: Path) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """Cut short any URL in a message that may carry a password."""
-    return re.sub(r"(?is)\b(rtsps?|rtmps?|https?):/.*[@=?]\S*", r"\1://...", text)
+    """Cut short any URL in a message: its login, its query and its path may hold a password."""
+    rest = r"/.*[@=?]\S*|//?[^/\s]+/\S+"  # A pasted password may hold spaces.
+    return re.sub(rf"(?is)\b(rtsps?|rtmps?|https?):(?:{rest})", r"\1://...", text)
 
 
 def parse_address(source: str, platform: str = sys.platform) -> Address:
@@ -78,7 +79,7 @@ def _url(scheme: str, rest: str) -> Address:
     host, path = _expanded(host), _expanded(path, quoted=True).replace(" ", "%20")
     found = _HOST.fullmatch(host)
     if not found or not 0 < int(found[2] or 1) < 2**16 or not path.isprintable():
-        raise OptionError(f"it must have the form {scheme}://[USER:PASSWORD@]HOST[:PORT]/PATH")
+        raise OptionError("it must have the form SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH")
     user, colon, password = (_expanded(part, quoted=True) for part in login.partition(":"))
     if user and not colon:
         password = _quoted(os.environ.get(PASSWORD_VARIABLE, ""))
