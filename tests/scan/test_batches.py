@@ -252,3 +252,10 @@ def test_a_url_is_refused_and_its_password_written_nowhere(crossing, command):
     assert not Path("out").exists()
     if os.name == "posix":
         assert Inputs([put(crossing, Path("rtsp://a.mp4"))]).paths == [Path("rtsp:/a.mp4")]
+
+
+def test_footage_beside_a_scans_clips_is_still_found(crossing, command):
+    mine = [put(crossing, Path(f"videos/{name}/a.mp4")) for name in ("clips", "pictures")]
+    assert command("scan", "videos", "-o", "videos", "--workers", 1).code == 0
+    assert len(list(Path("videos/clips").iterdir())) == 3
+    assert Inputs([Path("videos")]).paths == mine

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -15,6 +16,7 @@ from stillground.video.folder import series_name
 from stillground.video.pictures import natural_key
 
 RECORDS = ".scan"  # Within a scan's output. Its clips are not footage.
+OUR_FILES = re.compile(r".*-[0-9a-f]{10}(\.json|-heat\.jpg|-[0-9]{4,}\.(jpg|mp4))")
 _VIDEOS = (
     ".264 .265 .3g2 .3gp .asf .avc .avi .cine .dav .dv .f4v .flv .h264 .h265 .hevc .ifv .ivf .m2t "
     ".m2ts .m2v .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .rm .ser .tod "
@@ -47,27 +49,28 @@ class Inputs:
             if not self._met:
                 self._fail(path, f"{path} holds no video files")
 
-    def _add(self, path: Path) -> None:
+    def _add(self, path: Path, shared: bool = False) -> None:
         real = os.path.realpath(path)  # Links may lead in a circle.
         is_new, is_folder = real not in self._seen, os.path.isdir(path)  # noqa: PTH112
         self._seen.add(real)
         if is_folder and is_new:
-            self._search(path)
+            self._search(path, shared)
             return
         self._met += 1
         if is_new:
             self.paths.append(path)
 
-    def _search(self, folder: Path) -> None:
+    def _search(self, folder: Path, shared: bool) -> None:
+        """A `shared` folder holds a scan's clips, and perhaps the user's own footage too."""
         try:
             entries = sorted(folder.iterdir(), key=lambda p: (natural_key(p.name), p.name))
             for path in entries:
                 if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS:
                     continue
-                if path.name in ("clips", "pictures") and (folder / RECORDS).is_dir():
+                if shared and OUR_FILES.fullmatch(path.name):
                     continue
                 if path.suffix.lower() in _SUFFIXES or path.is_dir():
-                    self._add(path)
+                    self._add(path, path.name == "clips" and (folder / RECORDS).is_dir())
                 elif path.suffix.lower() not in _NEVER_VIDEO:
                     self.others[path.suffix.lower() or "without a suffix"] += 1
         except OSError as error:

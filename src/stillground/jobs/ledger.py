@@ -1,7 +1,6 @@
 """A scan's output folder, and its record of the recordings that are finished."""
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 import stillground
 from stillground.errors import OutputError
 from stillground.files import make_room, remove_partials, replacing
-from stillground.jobs.inputs import RECORDS
+from stillground.jobs.inputs import OUR_FILES, RECORDS
 from stillground.jobs.tasks import Settings, Task
 from stillground.report.events import VERSION, events_csv, events_json, files_csv
 from stillground.report.findings import Video
@@ -19,7 +18,6 @@ from stillground.report.scan_page import scan_page
 from stillground.report.summary import summary
 
 _REPORTS = ("events.csv", "files.csv", "report.html", "events.json")  # in the order of writing
-_OURS = re.compile(r".*-[0-9a-f]{10}(\.json|-heat\.jpg|-[0-9]{4,}\.(jpg|mp4))")
 
 
 class Ledger:
@@ -100,7 +98,7 @@ class Ledger:
             kept = self._current | {self._folder / name for video in videos for name in video.files}
             for part in (RECORDS, "pictures", "clips"):
                 for path in set((self._folder / part).glob("*")) - kept:
-                    if _OURS.fullmatch(path.name):
+                    if OUR_FILES.fullmatch(path.name):
                         path.unlink()
 
     def _record_path(self, task: Task) -> Path:
