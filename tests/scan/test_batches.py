@@ -259,3 +259,16 @@ def test_footage_beside_a_scans_clips_is_still_found(crossing, command):
     assert command("scan", "videos", "-o", "videos", "--workers", 1).code == 0
     assert len(list(Path("videos/clips").iterdir())) == 3
     assert Inputs([Path("videos")]).paths == mine
+
+
+def test_another_card_with_the_same_names_does_not_replace_a_scan(command):
+    Path("card").mkdir()
+    path, scan = cameras.plain(Path("card/1.ts")), ["scan", "card", "-o", "out", "--workers", 1]
+    command(*scan)
+    path.write_bytes(path.read_bytes() * 2)  # It was still being recorded.
+    assert command(*scan).code == 0 and len(videos_in(Path("out"))[0]["events"]) == 2
+    before = contents(Path("out"))
+    cameras.plain(path, cameras.frames(event=None))
+    assert command(*scan).failed_with("card/1.ts, which has since been replaced")
+    assert contents(Path("out")) == before
+    assert command(*scan, "--force").code == 0 and not videos_in(Path("out"))[0]["events"]

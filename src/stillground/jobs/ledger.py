@@ -1,5 +1,6 @@
 """A scan's output folder, and its record of the recordings that are finished."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from stillground.report.scan_page import scan_page
 from stillground.report.summary import summary
 
 _REPORTS = ("events.csv", "files.csv", "report.html", "events.json")  # in the order of writing
+_MARK_BYTES = 2**14
 
 
 class Ledger:
@@ -53,6 +55,11 @@ class Ledger:
                     f"{self._folder} holds a scan of {record['video'].path}, which is not among "
                     f"these inputs; {advice}"
                 )
+            if record["video"].events and not _same_footage(record):
+                raise OutputError(
+                    f"{self._folder} holds a scan of {record['video'].path}, which has since been "
+                    f"replaced or removed; {advice}"
+                )
 
     def finished(self, task: Task) -> Video | None:
         """The task's result, if it is still good. If not, the record goes before its files do."""
@@ -77,6 +84,7 @@ class Ledger:
             "settings": self._settings.fingerprint,
             "clips": self._settings.clips,
             "files": [str(path.resolve()) for path in task.paths],
+            "marks": [_mark(path) for path in task.paths],
             "video": video.as_json(),
         }
         with replacing(self._record_path(task)) as file:
@@ -103,3 +111,24 @@ class Ledger:
 
     def _record_path(self, task: Task) -> Path:
         return self._folder / RECORDS / f"{task.stem}.json"
+
+
+def _mark(path: Path, end: int | None = None) -> tuple[int, str] | None:
+    """A place in the file and a digest of the bytes before it, to know the footage by.
+
+    It is the middle, since a recorder that adds to a file may also rewrite its head and its tail.
+    """
+    try:
+        end = path.stat().st_size // 2 if end is None else end
+        length = min(end // 2, _MARK_BYTES)
+        with path.open("rb") as file:
+            file.seek(end - length)
+            return end, hashlib.sha256(file.read(length)).hexdigest()
+    except OSError:
+        return None
+
+
+def _same_footage(record: dict[str, Any]) -> bool:
+    """True of files that were only touched, or have grown. Another card reuses names alone."""
+    pairs = zip(record["files"], record.get("marks", ()), strict=False)
+    return all(not mark or _mark(Path(file), mark[0]) == tuple(mark) for file, mark in pairs)
