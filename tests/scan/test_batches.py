@@ -9,6 +9,7 @@ import sys
 import wave
 from pathlib import Path
 
+import av
 import cameras
 import pytest
 from cluster import dask_cluster, kill_tree, wait_until
@@ -272,3 +273,15 @@ def test_another_card_with_the_same_names_does_not_replace_a_scan(command):
     assert command(*scan).failed_with("card/1.ts, which has since been replaced")
     assert contents(Path("out")) == before
     assert command(*scan, "--force").code == 0 and not videos_in(Path("out"))[0]["events"]
+
+
+def test_a_file_whose_second_lens_was_not_read_is_not_called_empty(crossing, nothing, command):
+    with av.open("two.mkv", "w") as both, av.open(nothing) as front, av.open(crossing) as rear:
+        streams = {f: both.add_stream_from_template(f.streams.video[0]) for f in (front, rear)}
+        for file, stream in streams.items():
+            for packet in filter(lambda packet: packet.size, file.demux(video=0)):
+                packet.stream = stream
+                both.mux(packet)
+    outcome = command("scan", "two.mkv", "-o", "out", "--workers", 1)
+    assert outcome.code == 0 and "Not read: the other video streams of 1 file." in outcome.out
+    assert videos_in(Path("out"))[0]["verdict"] == "unreadable"

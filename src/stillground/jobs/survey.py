@@ -112,7 +112,7 @@ class Survey:
         offsets = (round(segment.offset, 3) for segment in recording.segments)
         return Video(
             task.names[0],
-            "damaged" if damage else "ok",
+            "ok" if recording.is_whole else "damaged",
             recording.frames,
             duration,
             (self._settings.start, end),

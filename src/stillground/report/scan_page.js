@@ -80,6 +80,7 @@ function section([video, events]) {
   const label = { motion: `${count} event${count > 1 ? "s" : ""}`, empty: "empty", unreadable: video.error ? "unreadable" : "partly unreadable" };
   const lost = video.damage.slice(0, 8).map((stretch) => `${range(stretch)} (${stretch.cause})`);
   if (video.damage.length > 8) lost.push(`${video.damage.length - 8} more`);
+  if (video.status === "damaged" && !lost.length) lost.push("its other video streams");
   const cards = make("div", { className: "events" });
   const facts = joined(clock(video.duration), `${video.width}×${video.height}`, date(video.captured),
     video.parts.length && `${video.parts.length} files, up to ${video.parts.at(-1).path}`);

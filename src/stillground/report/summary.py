@@ -26,6 +26,8 @@ def summary(videos: Sequence[Video]) -> str:
     if not read:
         lines[0] = "No footage could be read."
     faults = [f"all of {counted(statuses['failed'], 'video')}"] if statuses["failed"] else []
-    if statuses["damaged"]:
-        faults.append(f"{unread:.1f} s or more of {counted(statuses['damaged'], 'damaged video')}")
+    if damaged := sum(bool(video.damage) for video in videos):
+        faults.append(f"{unread:.1f} s or more of {counted(damaged, 'damaged video')}")
+    if several := statuses["damaged"] - damaged:
+        faults.append(f"the other video streams of {counted(several, 'file')}")
     return "\n".join([*lines, f"Not read: {', and '.join(faults)}."] if faults else lines)

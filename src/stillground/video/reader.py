@@ -120,6 +120,7 @@ class Reading:
         self.finished = False  # The end of the file was reached.
         self.reached = 0.0  # when the latest frame ends
         self.damage: list[Damage] = []
+        self.unread_streams = 0  # of video, such as a second lens's
         self.keyframes = array("d")  # the times of intact ones, at most two a second
         self.regular = True  # The size never changed, and the clock was never reset.
 
@@ -128,6 +129,7 @@ class Reading:
         clock, size, was_damaged = Clock(file.timing), None, False
         with file.open() as container:
             stream, *others = file.streams(container)
+            self.unread_streams = len(others)
             if others:
                 self._warn(f"holds {1 + len(others)} video streams; only #{stream.index} is read")
             demuxer = Demuxer(container, stream, file.timing)

@@ -69,6 +69,11 @@ class Recording:
         ]
 
     @property
+    def is_whole(self) -> bool:
+        """Whether all of its video in the span was read."""
+        return not any(s.reading.damage or s.reading.unread_streams for s in self.segments)
+
+    @property
     def duration(self) -> float:
         """Past the end of the span, the files' own word has to do."""
         last = self.segments[-1]
