@@ -146,7 +146,8 @@ def test_results_in_any_usual_form(evaluate, tmp_path):
     write_pictures(tmp_path / "shadows" / "yard", 127 + 128 * masks)
     write_pictures(tmp_path / "colour" / "masks", np.repeat(255 * masks[..., None], 3, axis=3))
     write_pictures(tmp_path / "small", masks[:, 1:])
-    names = ["ones", "shadows", "colour"]
+    write_pictures(tmp_path / "red", masks[..., None] * np.uint8([128, 0, 0]))
+    names = ["ones", "shadows", "colour", "red"]
     outcome, scores = evaluate(video, *(f"--results={tmp_path / n}" for n in [*names, "small"]))
     assert f_measures(scores) == dict.fromkeys(names, score(masks))
     assert outcome.failed_with("0011.png is 64x47, but its frame is 64x48")

@@ -14,7 +14,7 @@ from stillground.errors import InputError
 from stillground.evaluation.labelled import LabelledVideo, check_same_size, numbered, picked
 from stillground.evaluation.method import Method, Running, Setting
 from stillground.evaluation.noise import Noise
-from stillground.frames import Frame
+from stillground.frames import Frame, Mask
 from stillground.video.pictures import open_picture
 
 
@@ -49,10 +49,17 @@ class StoredMasks(Method):
         def apply(number: int, frame: Frame) -> object:
             if number not in paths:
                 return None
-            levels = np.asarray(open_picture(paths[number]).convert("L"))
-            return check_same_size(paths[number], levels, frame.shape)
+            return check_same_size(paths[number], _levels(paths[number]), frame.shape)
 
         yield Running(apply)
+
+
+def _levels(path: Path) -> Mask:
+    """A colour counts by its strongest channel: as grey, even pure red would be background."""
+    picture = open_picture(path)
+    if picture.mode in ("P", "RGB", "RGBA"):
+        return np.asarray(np.asarray(picture.convert("RGBA"))[..., :3].max(axis=2))
+    return np.asarray(picture.convert("L"))
 
 
 class MaskWriter:
