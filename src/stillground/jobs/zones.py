@@ -1,5 +1,6 @@
 """Zones as users give them: corners, text or a picture."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
@@ -20,6 +21,7 @@ Shape: TypeAlias = str | PathLike[str] | Sequence[Sequence[float]]
 Zones: TypeAlias = Mapping[str, Shape] | Iterable[Shape] | str | PathLike[str]
 
 _NAME = r"\w[\w .-]*"
+_MOST_GREY = 0.2  # of a mask picture; a soft brush leaves some
 
 
 def load_zones(watched: Zones, ignored: Zones, folder: Path = Path()) -> list["Zone"]:
@@ -62,7 +64,7 @@ def _shape(name: str, shape: Shape, folder: Path) -> "Polygon | Image":
         numbers = [float(value.removesuffix("%")) for value in values]
         return _polygon(name, zip(numbers[::2], numbers[1::2], strict=True), True in percent)
     if isinstance(shape, str | PathLike):
-        return _picture(name, folder / shape)
+        return _picture(name, folder / os.path.expanduser(shape))  # noqa: PTH111 (Path's can raise)
     return _polygon(name, shape, False)
 
 
@@ -95,7 +97,16 @@ def _picture(name: str, path: Path) -> "Image":
         raise OptionError(f"zone {name!r} is neither corners nor a picture: {error}") from error
     levels = np.asarray(picture.convert("RGBA"))
     opaque, brightness = levels[..., 3] > 0, levels[..., :3].max(axis=2)
-    inside = brightness > brightness.max() / 2 if opaque.all() else opaque
+    inside = opaque
+    if opaque.all():
+        inside = brightness > brightness.max() / 2
+        between = np.abs(brightness - brightness.max() / 2) < brightness.max() / 4
+        # Such as paint on a snapshot, or in colour on white. Which part is meant cannot be told.
+        if between.mean() > _MOST_GREY or (inside.all() and levels[..., :3].min(axis=2).std() > 8):
+            raise OptionError(
+                f"zone {name!r} is unclear: {path} is not white on black, nor paint on a "
+                "transparent layer"
+            )
     if not inside.any():
         raise OptionError(f"zone {name!r} is empty: paint it white on black in {path}")
     return Image.fromarray(inside)
