@@ -112,6 +112,15 @@ def test_only_our_own_oldest_clips_are_deleted(tmp_path):
     assert set(tmp_path.rglob("*.mp4")) == {*theirs, *ours[-7:]}
 
 
+def test_a_restart_keeps_the_newest_clip_however_large(tmp_path):
+    archive = Archive(tmp_path, 100_000, "door", 1)
+    archive.prepare()
+    (clip := archive.folder / "1.mp4").write_bytes(bytes(90_000))
+    assert archive.admit(clip)
+    Archive(tmp_path, 100_000, "door", 1).tidy()
+    assert clip.exists()
+
+
 def run_hook(command, lines, timeout=PATIENCE):
     warnings = []
     runner = hook.Hook(command, timeout, warnings.append)

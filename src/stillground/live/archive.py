@@ -44,7 +44,7 @@ class Archive:
     def _prune(self, spared: Path | None = None) -> bool:
         clips = sorted(filter(None, map(_own_clip, self._root.glob(f"*/{_RECEIPTS}/*.size"))))
         total, self._added = sum(size for _, size, _, _ in clips), 0
-        for _, size, clip, receipt in clips:
+        for _, size, clip, receipt in clips[:-1]:  # The newest is always kept.
             if total > self._goal and clip != spared:
                 clip.unlink(missing_ok=True)  # Another camera may be pruning too.
                 receipt.unlink(missing_ok=True)
