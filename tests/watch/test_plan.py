@@ -161,3 +161,11 @@ def test_a_folder_that_cannot_be_written_is_refused_at_the_start(command):
 def test_sizes():
     sizes = [byte_size("size", text) for text in ("20gb", "1.5 MiB", "3T", 50_000)]
     assert sizes == [20 * 10**9, 3 * 2**19, 3 * 10**12, 50_000]
+
+
+def test_the_library_too_takes_the_file_as_a_source(tmp_path):
+    (path := tmp_path / "a.toml").write_text(DOOR)
+    for sources in (path, str(path), [path, "-"]):
+        assert make_plan(sources, None, {}).cameras[0].name == "door"
+    with pytest.raises(OptionError, match="only one TOML file"):
+        make_plan(path, path, {})

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 
 from stillground.cli.detection import add_detection, detection
 from stillground.cli.terminal import tell
-from stillground.errors import OptionError
 from stillground.jobs.interrupts import handling_stops
 from stillground.jobs.watch import watch
 from stillground.live.plan import EVENT_TIMEOUT, HEARTBEAT, RECORD_LIMIT, TIMEOUT
@@ -52,17 +51,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    files = [s for s in options.sources if s.lower().endswith(".toml") and "://" not in s]
-    sources = [source for source in options.sources if source not in files]
-    files += [options.config] if options.config else []
-    if len(files) > 1:
-        raise OptionError("give only one TOML file")
     given = {name: getattr(options, name) for name in _OPTIONS} | detection(options)
     log, teller = logging.getLogger("stillground"), _Teller()
     log.addHandler(teller)
     try:
         with (
-            watch(sources, config=next(iter(files), None), **given) as lines,
+            watch(options.sources, config=options.config, **given) as lines,
             handling_stops(lambda *_: lines.stop()),
         ):
             for line in lines:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from stillground.motion.zones import Zone
 
 Sources: TypeAlias = str | int | Iterable[str | int] | Mapping[str, str | int]
+_Listed: TypeAlias = list[str] | Mapping[str, str | int]
 
 HEARTBEAT = 60.0
 TIMEOUT = 10.0
@@ -67,9 +68,10 @@ class _Entry(NamedTuple):
 
 def make_plan(sources: Sources, config: Path | None, options: Mapping[str, Any]) -> Plan:
     """A camera's own keys come before `options`, and those before the top of the file."""
+    listed, config = _without_file(sources, config)
     common, entries = _read_file(config) if config else ({}, [])
     common |= _checked({key: value for key, value in options.items() if value is not None}, Path())
-    entries += _from_arguments(sources)
+    entries += _from_arguments(listed)
     if not entries:
         raise OptionError("there is nothing to watch; name a source, or a file with [cameras.NAME]")
     if len(entries) > _MOST_CAMERAS:
@@ -81,6 +83,18 @@ def make_plan(sources: Sources, config: Path | None, options: Mapping[str, Any])
         for name, entry in zip(_names(entries), entries, strict=True)
     ]
     return Plan(cameras, **{key: common[key] for key in common if key not in _CAMERA_KEYS})
+
+
+def _without_file(sources: Sources, config: Path | None) -> tuple[_Listed, Path | None]:
+    """A source that ends in .toml is the file of cameras."""
+    if isinstance(sources, Mapping):
+        return sources, config
+    listed = [sources] if isinstance(sources, str | int | os.PathLike) else sources
+    texts = list(map(str, listed))
+    files = [text for text in texts if text.lower().endswith(".toml") and "://" not in text]
+    if len(files) + bool(config) > 1:
+        raise OptionError("give only one TOML file")
+    return [text for text in texts if text not in files], Path(files[0]) if files else config
 
 
 def _camera(name: str, address: Address, options: dict[str, Any]) -> Camera:
@@ -107,9 +121,8 @@ def _names(entries: list[_Entry]) -> Iterator[str]:
         yield name
 
 
-def _from_arguments(sources: Sources) -> Iterator[_Entry]:
-    listed = [sources] if isinstance(sources, str | int | os.PathLike) else sources
-    pairs = listed.items() if isinstance(listed, Mapping) else map(_split_name, listed)
+def _from_arguments(sources: _Listed) -> Iterator[_Entry]:
+    pairs = sources.items() if isinstance(sources, Mapping) else map(_split_name, sources)
     for place, (name, source) in enumerate(pairs, 1):
         with _at(f"source {place}"):
             yield _Entry(None if name is None else _name(name), parse_address(str(source)), {})
