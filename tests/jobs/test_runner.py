@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -97,3 +98,18 @@ def test_a_cluster_isolates_crashes_and_is_left_clean(tmp_path):
         process.kill()
         process.communicate(timeout=60)
         wait_until(lambda: all(is_gone(pid) for pid in [*pids, *lingering]))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named semaphores")
+def test_no_thread_is_left_to_clean_up_while_the_program_ends(monkeypatch):
+    from loky.backend import synchronize
+
+    def slowly(name, unlink=synchronize.sem_unlink):
+        time.sleep(0.05 * (threading.current_thread().name == "QueueFeederThread"))
+        unlink(name)
+
+    monkeypatch.setattr(synchronize, "sem_unlink", slowly)
+    before = set(threading.enumerate())
+    with Runner(1) as runner:
+        assert [future.result() for _, future in runner.run(abs, [-1])] == [1]
+    assert set(threading.enumerate()) <= before

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 Listener: TypeAlias = Callable[[Any], object]
 
 _POLL_SECONDS = 0.1
+_FEEDER_SECONDS = 2.0
 # There is a worker for each core already. The empty value keeps a crash from dumping a stack.
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONFAULTHANDLER": ""}
 
@@ -131,8 +132,14 @@ class _Worker:
         return future or self._start_afresh(job)
 
     def stop(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
+        pool, self._pool = self._pool, None
+        if pool:
+            # loky leaves this thread to free its semaphores. If the program ends in the midst of
+            # that, a leak is reported on standard error.
+            feeder = pool._call_queue._thread
+            pool.shutdown(kill_workers=True)
+            if feeder:
+                feeder.join(_FEEDER_SECONDS)
 
     def _start_afresh(self, job: Callable[[], Result]) -> Future[Result]:
         self.stop()
