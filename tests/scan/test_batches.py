@@ -285,3 +285,10 @@ def test_a_file_whose_second_lens_was_not_read_is_not_called_empty(crossing, not
     outcome = command("scan", "two.mkv", "-o", "out", "--workers", 1)
     assert outcome.code == 0 and "Not read: the other video streams of 1 file." in outcome.out
     assert videos_in(Path("out"))[0]["verdict"] == "unreadable"
+
+
+def test_a_single_picture_is_not_called_empty(command):
+    cameras.plain("still.mp4", cameras.frames()[40:41])
+    outcome = command("scan", "still.mp4", "-o", "out", "--workers", 1)
+    assert outcome.failed_with("still.mp4 gives one picture")
+    assert videos_in(Path("out"))[0]["verdict"] == "unreadable"

@@ -48,7 +48,9 @@ class Survey:
             detector = Detector(subtractor, full, size, settings.rules, prompt=False)
             detector.prime(coming.glimpses(fps))
             primed = deque([-math.inf] * 3, maxlen=3)
+            seen = 0
             for time, frame in coming:
+                seen += 1
                 self._note(detector.see(time, frame))
                 # Whoever switched the light on is then found at once. A strobe must not cost more.
                 if detector.scene_changed and time - primed[0] > _PRIMING_PAUSE:
@@ -57,6 +59,8 @@ class Survey:
                 if stated > settings.start:
                     report_progress(min((time - settings.start) / (stated - settings.start), 1))
             self._note(detector.finish())
+        if seen == 1 and recording.is_whole:  # It may well show an animal.
+            raise InputError(f"{self._task.paths[0]} gives one picture, too few to show motion")
         heat_map = None
         if self._task.folder and (background := subtractor.background) is not None:
             heat_map = self._save(stills.heat_map(background, detector.heat), "heat")
