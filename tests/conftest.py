@@ -22,7 +22,10 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def command(capfd):
+def command(capfd, monkeypatch):
+    # While kernels compile, or on a busy machine, a bar would join the lines on standard error.
+    monkeypatch.setattr("stillground.cli.terminal._LOG_PAUSE", 1e9)
+
     def run(*arguments):
         capfd.readouterr()
         return Outcome(main([str(argument) for argument in arguments]), *capfd.readouterr())

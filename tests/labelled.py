@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 from scenes import crossing, scene, write_pictures
-from tqdm import tqdm
 
 FRAMES, TRUTH = scene(crossing(20, 64, after=10), 48, 64)
 SCORED = slice(10, 25)
@@ -73,8 +72,6 @@ def desk(tmp_path, monkeypatch):
     (folder / "mine.py").write_text(METHOD)
     monkeypatch.chdir(folder)
     monkeypatch.setenv("STILLGROUND_CACHE", str(tmp_path / "cache"))
-    # On a busy machine, a bar would join the lines on standard error.
-    monkeypatch.setattr("stillground.cli.evaluate.progress", lambda *_: tqdm(disable=True))
     return folder
 
 

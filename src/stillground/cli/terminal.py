@@ -9,6 +9,8 @@ from tqdm import tqdm
 from stillground.methods import DEFAULT, METHODS
 from stillground.report.text import printable
 
+_LOG_PAUSE = 10.0  # seconds
+
 
 def tell(message: str) -> None:
     """One line on standard error. A file's name cannot break the line or steer the terminal."""
@@ -19,7 +21,7 @@ def tell(message: str) -> None:
 def progress(what: str, total: int | None, unit: str = "frames") -> "tqdm[NoReturn]":
     """A bar on a terminal. A log gets one only for long runs, and seldom."""
     live = sys.stderr.isatty()
-    pause = 0.1 if live else 10.0
+    pause = 0.1 if live else _LOG_PAUSE
     return tqdm(
         desc=what,
         total=total,
