@@ -287,6 +287,13 @@ def test_a_file_whose_second_lens_was_not_read_is_not_called_empty(crossing, not
     assert videos_in(Path("out"))[0]["verdict"] == "unreadable"
 
 
+def test_a_snapshot_of_a_url_says_what_to_do(command):
+    url = "rtsp://admin:hunter2@127.0.0.1/stream"
+    assert command("snapshot", url).failed_with("give a file")
+    with pytest.raises(stillground.InputError, match=r"^a URL is not read here"):
+        stillground.segment(url)
+
+
 def test_a_single_picture_is_not_called_empty(command):
     cameras.plain("still.mp4", cameras.frames()[40:41])
     outcome = command("scan", "still.mp4", "-o", "out", "--workers", 1)

@@ -17,6 +17,7 @@ from stillground.errors import FootageWarning, FrameError, InputError
 from stillground.frames import Frame, check_size
 from stillground.kernels.bands import usable_cores
 from stillground.motion.pacer import slot
+from stillground.video.address import is_url
 from stillground.video.clock import Clock, Timing, capture_time
 from stillground.video.converter import Converter
 from stillground.video.decoder import Decoder
@@ -42,6 +43,8 @@ class VideoFile:
         self.duration = stated and stated * self.timing.fps / self.fps
 
     def open(self) -> InputContainer:
+        if is_url(self.path):
+            raise InputError("a URL is not read here; give a file, such as a clip from watch")
         if not self.path.exists():
             raise InputError(f"{self.path} does not exist")
         if not self.path.is_file():
