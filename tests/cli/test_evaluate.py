@@ -223,3 +223,8 @@ def test_a_missing_install_says_how_to_get_it(evaluate, tmp_path, monkeypatch):
     ]:
         monkeypatch.setitem(sys.modules, module, None)
         assert evaluate(video, option)[0].failed_with(advice, 2)
+
+
+def test_an_option_named_method_is_unknown_like_any_other(evaluate, tmp_path):
+    outcome, _ = evaluate(write_cdnet(tmp_path / "yard"), "--method", "gmm:method=3")
+    assert outcome.failed_with("gmm has no option 'method'", 2)

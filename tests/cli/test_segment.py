@@ -92,6 +92,7 @@ def test_only_force_replaces_results_and_only_its_own(command, walk_video, tmp_p
     [
         (["--method", "mog"], "stillnet"),
         (["--method", "gmm:start=1"], "gmm has no option 'start'"),
+        (["--method", "gmm:method=1"], "gmm has no option 'method'"),
         (["--method", "gmm:components=0"], "components must be"),
         (["--method", "gmm:fps=5", "--fps", "9"], "both in --method and as --fps"),
         (["--start", "soon"], "not a time"),

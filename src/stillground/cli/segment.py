@@ -7,7 +7,7 @@ from typing import Any
 from stillground.cli.terminal import add_force, add_method, progress
 from stillground.errors import OptionError
 from stillground.jobs.segment import Result, segment
-from stillground.methods import create
+from stillground.methods import check_option_names
 from stillground.methods.spelling import parse_spelling
 from stillground.options import parse_time
 
@@ -73,8 +73,7 @@ def _method(options: Namespace) -> tuple[str, dict[str, Any]]:
     """Its name, and its options from `--method` and from their own flags."""
     spelling = parse_spelling(options.method)
     settings = dict(spelling.options)
-    if settings:  # A name such as `start` must not pass for one of `segment`'s own keywords.
-        create(spelling.name, **settings)
+    check_option_names(spelling.name, settings)  # `start`, say, must not reach `segment`.
     for name in ("fps", "sensitivity", "hold", "threads"):
         if (value := getattr(options, name)) is not None:
             if name in settings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stillground.evaluation.fingerprints import code_digest
 from stillground.evaluation.method import Method, Running, Setting
-from stillground.methods import METHODS, create, method_class
+from stillground.methods import METHODS, check_option_names, create, method_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class OurMethod(Method):
     can_look_ahead = True
 
     def check(self) -> None:
+        check_option_names(self.name, self.options)  # One named `method` would not reach `create`.
         create(self.name, **self.options)
 
     def _code(self) -> object:

@@ -1,5 +1,6 @@
 """The table of methods. Each is imported when first asked for."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -28,12 +29,15 @@ def method_class(name: str) -> type[Subtractor]:
 
 def create(method: str = DEFAULT, **options: Any) -> Subtractor:
     """A new subtractor. An unknown method or option raises an error that lists the valid ones."""
-    kind = method_class(method)
-    valid = kind.option_names()
-    for name in options:
+    check_option_names(method, options)
+    return method_class(method)(**options)
+
+
+def check_option_names(method: str, names: Iterable[str]) -> None:
+    valid = method_class(method).option_names()
+    for name in names:
         if name not in valid:
             raise OptionError(f"{method} has no option {name!r}; it has: {', '.join(valid)}")
-    return kind(**options)
 
 
 def load(path: PathLike) -> Subtractor:
