@@ -100,15 +100,14 @@ def test_a_cluster_isolates_crashes_and_is_left_clean(tmp_path):
         wait_until(lambda: all(is_gone(pid) for pid in [*pids, *lingering]))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs named semaphores")
-def test_no_thread_is_left_to_clean_up_while_the_program_ends(monkeypatch):
-    from loky.backend import synchronize
+def test_no_thread_outlives_the_runner(monkeypatch):
+    from loky.backend.queues import Queue
 
-    def slowly(name, unlink=synchronize.sem_unlink):
-        time.sleep(0.05 * (threading.current_thread().name == "QueueFeederThread"))
-        unlink(name)
+    def slow_to_end(*arguments, feed=Queue._feed):
+        feed(*arguments)
+        time.sleep(0.2)
 
-    monkeypatch.setattr(synchronize, "sem_unlink", slowly)
+    monkeypatch.setattr(Queue, "_feed", staticmethod(slow_to_end))
     before = set(threading.enumerate())
     with Runner(1) as runner:
         assert [future.result() for _, future in runner.run(abs, [-1])] == [1]

@@ -134,8 +134,8 @@ class _Worker:
     def stop(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
-            # loky leaves this thread to free its semaphores. If the program ends in the midst of
-            # that, a leak is reported on standard error.
+            # loky does not wait for this thread, which holds its semaphores. If the program ends
+            # while one is being freed, a leak is reported on standard error.
             feeder = pool._call_queue._thread
             pool.shutdown(kill_workers=True)
             if feeder:
