@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -97,3 +98,17 @@ def test_a_cluster_isolates_crashes_and_is_left_clean(tmp_path):
         process.kill()
         process.communicate(timeout=60)
         wait_until(lambda: all(is_gone(pid) for pid in [*pids, *lingering]))
+
+
+def test_no_thread_outlives_the_runner(monkeypatch):
+    from loky.backend.queues import Queue
+
+    def slow_to_end(*arguments, feed=Queue._feed):
+        feed(*arguments)
+        time.sleep(0.2)
+
+    monkeypatch.setattr(Queue, "_feed", staticmethod(slow_to_end))
+    before = set(threading.enumerate())
+    with Runner(1) as runner:
+        assert [future.result() for _, future in runner.run(abs, [-1])] == [1]
+    assert set(threading.enumerate()) <= before

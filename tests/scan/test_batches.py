@@ -9,6 +9,7 @@ import sys
 import wave
 from pathlib import Path
 
+import av
 import cameras
 import pytest
 from cluster import dask_cluster, kill_tree, wait_until
@@ -244,3 +245,57 @@ def test_a_snapshot_shows_the_zones_where_they_are(nothing, command):
     assert min(line) > 160
     assert command("snapshot", nothing).failed_with("exists")
     assert command("snapshot", nothing, "--time", 99, "--force").failed_with("no intact frame")
+
+
+def test_a_url_is_refused_and_its_password_written_nowhere(crossing, command):
+    outcome = command("scan", crossing, "rtsp://admin:hunter2@127.0.0.1/stream", "-o", "out")
+    assert outcome.failed_with("use watch", 2) and "hunter2" not in outcome.err + outcome.out
+    assert not Path("out").exists()
+    if os.name == "posix":
+        assert Inputs([put(crossing, Path("rtsp://a.mp4"))]).paths == [Path("rtsp:/a.mp4")]
+
+
+def test_footage_beside_a_scans_clips_is_still_found(crossing, command):
+    mine = [put(crossing, Path(f"videos/{name}/a.mp4")) for name in ("clips", "pictures")]
+    assert command("scan", "videos", "-o", "videos", "--workers", 1).code == 0
+    assert len(list(Path("videos/clips").iterdir())) == 3
+    assert Inputs([Path("videos")]).paths == mine
+
+
+def test_another_card_with_the_same_names_does_not_replace_a_scan(command):
+    Path("card").mkdir()
+    path, scan = cameras.plain(Path("card/1.ts")), ["scan", "card", "-o", "out", "--workers", 1]
+    command(*scan)
+    path.write_bytes(path.read_bytes() * 2)  # It was still being recorded.
+    assert command(*scan).code == 0 and len(videos_in(Path("out"))[0]["events"]) == 2
+    before = contents(Path("out"))
+    cameras.plain(path, cameras.frames(event=None))
+    assert command(*scan).failed_with("card/1.ts, which has since been replaced")
+    assert contents(Path("out")) == before
+    assert command(*scan, "--force").code == 0 and not videos_in(Path("out"))[0]["events"]
+
+
+def test_a_file_whose_second_lens_was_not_read_is_not_called_empty(crossing, nothing, command):
+    with av.open("two.mkv", "w") as both, av.open(nothing) as front, av.open(crossing) as rear:
+        streams = {f: both.add_stream_from_template(f.streams.video[0]) for f in (front, rear)}
+        for file, stream in streams.items():
+            for packet in filter(lambda packet: packet.size, file.demux(video=0)):
+                packet.stream = stream
+                both.mux(packet)
+    outcome = command("scan", "two.mkv", "-o", "out", "--workers", 1)
+    assert outcome.code == 0 and "Not read: the other video streams of 1 file." in outcome.out
+    assert videos_in(Path("out"))[0]["verdict"] == "unreadable"
+
+
+def test_a_snapshot_of_a_url_says_what_to_do(command):
+    url = "rtsp://admin:hunter2@127.0.0.1/stream"
+    assert command("snapshot", url).failed_with("give a file")
+    with pytest.raises(stillground.InputError, match=r"^a URL is not read here"):
+        stillground.segment(url)
+
+
+def test_a_single_picture_is_not_called_empty(command):
+    cameras.plain("still.mp4", cameras.frames()[40:41])
+    outcome = command("scan", "still.mp4", "-o", "out", "--workers", 1)
+    assert outcome.failed_with("still.mp4 gives one picture")
+    assert videos_in(Path("out"))[0]["verdict"] == "unreadable"

@@ -141,7 +141,9 @@ def test_a_mistake_in_the_file_is_named_with_its_key(text, cause, tmp_path, comm
         (["-", "--zone", URL], "neither corners nor a picture"),
         (["-", "--record", URL], "not a URL"),
         (["--config", URL], "No such file"),
-        (["rtsp://admin:hunter2"], "source 1: it must have the form"),
+        (["rtsp://admin:hunter2"], "source 1: it must have the form SCHEME://[USER:PASSWORD@]HOST"),
+        ([URL, "--heartbeat", 5, "rtsps://127.0.0.1/hunter2"], "unrecognized arguments"),
+        (["--config", "rtsp://127.0.0.1/admin/hunter2/1"], "No such file"),
         (["ftp://admin:hunter2@127.0.0.1"], "it must begin with"),
         (["-", "-"], "only one camera"),
         ([__file__], "use `stillground scan`"),
@@ -159,3 +161,11 @@ def test_a_folder_that_cannot_be_written_is_refused_at_the_start(command):
 def test_sizes():
     sizes = [byte_size("size", text) for text in ("20gb", "1.5 MiB", "3T", 50_000)]
     assert sizes == [20 * 10**9, 3 * 2**19, 3 * 10**12, 50_000]
+
+
+def test_the_library_too_takes_the_file_as_a_source(tmp_path):
+    (path := tmp_path / "a.toml").write_text(DOOR)
+    for sources in (path, str(path), [path, "-"]):
+        assert make_plan(sources, None, {}).cameras[0].name == "door"
+    with pytest.raises(OptionError, match="only one TOML file"):
+        make_plan(path, path, {})

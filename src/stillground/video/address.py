@@ -37,9 +37,16 @@ class Address:
         return text
 
 
+def is_url(path: Path) -> bool:
+    """Whether it was written as a URL, which a `Path` keeps with one slash, and is no file."""
+    written = re.match(r"(?i)[a-z][a-z0-9+]+:[/\\]", str(path))
+    return bool(written) and not os.path.lexists(path)
+
+
 def without_secrets(text: str) -> str:
-    """Cut short any URL in a message that may carry a password."""
-    return re.sub(r"(?is)\b(rtsps?|rtmps?|https?):/.*[@=?]\S*", r"\1://...", text)
+    """Cut short any URL in a message: its login, its query and its path may hold a password."""
+    rest = r"/.*[@=?]\S*|//?[^/\s]+/\S+"  # A pasted password may hold spaces.
+    return re.sub(rf"(?is)\b(rtsps?|rtmps?|https?):(?:{rest})", r"\1://...", text)
 
 
 def parse_address(source: str, platform: str = sys.platform) -> Address:
@@ -55,10 +62,10 @@ def parse_address(source: str, platform: str = sys.platform) -> Address:
         driver, pattern = _WEBCAMS.get(platform, linux)
         label = f"webcam{device}" if device.isdigit() else Path(device).name
         return Address("webcam", label, pattern.format(device), driver)
-    scheme, is_url, rest = source.partition("://")
-    if is_url and scheme.lower() in _SCHEMES:
+    scheme, slashes, rest = source.partition("://")
+    if slashes and scheme.lower() in _SCHEMES:
         return _url(scheme.lower(), rest)
-    if not is_url and os.path.exists(source):  # noqa: PTH110 (Path's raises for a long name)
+    if not slashes and os.path.exists(source):  # noqa: PTH110 (Path's raises for a long name)
         raise OptionError("it is a file; use `stillground scan`, or send it to standard input")
     raise OptionError(
         "it must begin with rtsp://, rtsps://, http:// or https://, or be webcam:N, or - for "
@@ -72,7 +79,7 @@ def _url(scheme: str, rest: str) -> Address:
     host, path = _expanded(host), _expanded(path, quoted=True).replace(" ", "%20")
     found = _HOST.fullmatch(host)
     if not found or not 0 < int(found[2] or 1) < 2**16 or not path.isprintable():
-        raise OptionError(f"it must have the form {scheme}://[USER:PASSWORD@]HOST[:PORT]/PATH")
+        raise OptionError("it must have the form SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH")
     user, colon, password = (_expanded(part, quoted=True) for part in login.partition(":"))
     if user and not colon:
         password = _quoted(os.environ.get(PASSWORD_VARIABLE, ""))

@@ -17,6 +17,7 @@ from stillground.errors import FootageWarning, FrameError, InputError
 from stillground.frames import Frame, check_size
 from stillground.kernels.bands import usable_cores
 from stillground.motion.pacer import slot
+from stillground.video.address import is_url
 from stillground.video.clock import Clock, Timing, capture_time
 from stillground.video.converter import Converter
 from stillground.video.decoder import Decoder
@@ -42,6 +43,8 @@ class VideoFile:
         self.duration = stated and stated * self.timing.fps / self.fps
 
     def open(self) -> InputContainer:
+        if is_url(self.path):
+            raise InputError("a URL is not read here; give a file, such as a clip from watch")
         if not self.path.exists():
             raise InputError(f"{self.path} does not exist")
         if not self.path.is_file():
@@ -120,6 +123,7 @@ class Reading:
         self.finished = False  # The end of the file was reached.
         self.reached = 0.0  # when the latest frame ends
         self.damage: list[Damage] = []
+        self.unread_streams = 0  # of video, such as a second lens's
         self.keyframes = array("d")  # the times of intact ones, at most two a second
         self.regular = True  # The size never changed, and the clock was never reset.
 
@@ -128,6 +132,7 @@ class Reading:
         clock, size, was_damaged = Clock(file.timing), None, False
         with file.open() as container:
             stream, *others = file.streams(container)
+            self.unread_streams = len(others)
             if others:
                 self._warn(f"holds {1 + len(others)} video streams; only #{stream.index} is read")
             demuxer = Demuxer(container, stream, file.timing)
