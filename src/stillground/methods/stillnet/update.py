@@ -40,7 +40,6 @@ class Rates(NamedTuple):
     recent: float
     motion: float
     former: float
-    habit: float  # 0..1: how far the scene has been watched for long enough to know its habits
 
     @classmethod
     def after(cls, seconds: float, frames: int, learning_rate: float | None) -> "Rates":
@@ -59,7 +58,6 @@ class Rates(NamedTuple):
             rate(0.12, 0.7),
             rate(0.5, 0.5),
             rate(3.0, 0.05),
-            min(max(frames / 60 - 0.3, 0.0), 1.0),
         )
 
 
@@ -143,7 +141,7 @@ def learn(
         stirred = above(root(dot(drift, drift)), 6 * noise + 3 * wavering + 0.015 * exposure.scale)
         steady = (load(state, st.STEADY, at) + rates.seconds) * (1 - stirred)
         store(state, st.STEADY, at, steady)
-        lively = _blend(state, st.LIVELY, at, above(0.25, steady) + _TINY, splat(rates.history))
+        _blend(state, st.LIVELY, at, above(0.25, steady) + _TINY, splat(rates.history))
         settling = larger(rates.seconds / (steady + rates.seconds), rates.history)
 
         # An object's rim is not learned either, or it would be eaten from the outside in.
@@ -154,8 +152,6 @@ def learn(
         stale = larger(2 * _probability(load(verdict, STALE, at)) - 1, 0.0)
         # What a ghost uncovers keeps still. What moves may be an object that was missed.
         stale *= above(0.5, belief) * inside * (1 - 0.75 * stirred)
-        # Where it never stops moving, a verdict of foreground must not shield itself from learning.
-        habitual = smaller(larger(4 * lively - 2.4, 0.0), 1.0) * rates.habit * inside
 
         # What keeps moving on one spot ages too, slowly, so nothing is foreground for ever.
         doubt = load(state, st.DOUBT, at)
@@ -175,7 +171,6 @@ def learn(
 
         support = load(state, st.SUPPORT, at)
         rate = clear * larger(rates.newcomer / (support + 1), rates.background)
-        rate = larger(rate, 0.5 * habitual * rates.background)
         spread_rate = rate * (1 - stale) * (1 - doubt)
         least = noise * noise
         detail = (change[1] * change[1] + change[2] * change[2] + change[3] * change[3]) * (1 / 3)
