@@ -12,6 +12,7 @@ torch = pytest.importorskip("torch")
 
 from stillground import OutputError  # noqa: E402
 from stillground.training.photos import Photos  # noqa: E402
+from stillground.training.stillnet.course import ORDINARY  # noqa: E402
 from stillground.training.stillnet.model import TorchNetwork, loss  # noqa: E402
 from stillground.training.stillnet.samples import FULL, collect  # noqa: E402
 from stillground.training.stillnet.train import Recipe, train  # noqa: E402
@@ -49,7 +50,7 @@ def test_the_kernels_compute_what_pytorch_does(size):
 
 
 def test_labels_line_up_with_the_evidence(photos):
-    samples = collect(Photos(photos), shipped_weights(), (0,), 500)
+    samples = collect(Photos(photos), ORDINARY, shipped_weights(), (0,), 500)
     cover = samples.targets[..., :4].mean(axis=-1) / FULL
     distance = samples.evidence[..., 6] / FULL
     assert 0.01 < cover.mean() < 0.4
@@ -86,7 +87,7 @@ def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path)
     assert [number for number, _ in train(photos / "images", tmp_path, recipe)] == [2, 3, 4]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["photos.txt", "weights.npz"]
 
-    unseen = collect(Photos(photos), shipped_weights(), (1,), 400)
+    unseen = collect(Photos(photos), ORDINARY, shipped_weights(), (1,), 400)
     evidence, targets = (torch.from_numpy(part).permute(0, 3, 1, 2) / FULL for part in unseen)
     network = TorchNetwork()
     untrained = loss(network(evidence), targets)

@@ -37,18 +37,16 @@ LAYERS = (
     Layer(0, 1, 24, 16),
     Layer(1, 3, 16, 24),
     Layer(2, 3, 24, 32),
-    Layer(3, 3, 32, 48),
-    Layer(3, 3, 48, 48),
-    Layer(3, 3, 48, 32),
-    Layer(2, 3, 32, 32),
+    Layer(3, 3, 32, 32),
+    Layer(3, 3, 32, 32),
+    Layer(3, 3, 32, 32),
     Layer(2, 3, 32, 24),
-    Layer(1, 3, 24, 24),
     Layer(1, 3, 24, 16),
     Layer(0, 3, 16, 8),
     Layer(0, 3, 8, 8),
 )
 _LEVELS = 4
-_WIDEST = 48
+_WIDEST = 32
 
 
 @cache

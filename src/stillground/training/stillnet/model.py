@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stillground.methods.stillnet.network import LAYERS, STALE, Weights
-from stillground.training.stillnet.samples import USUAL_WEIGHT
 
 
 class TorchNetwork(nn.Module):
@@ -47,7 +46,7 @@ class TorchNetwork(nn.Module):
 
 def loss(verdict: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy, plus a Dice term so that a small object counts as much as a large one."""
-    cover, weight = targets[:, :STALE], targets[:, -1:] / USUAL_WEIGHT
+    cover, weight = targets[:, :STALE], targets[:, -1:]
     entropy = functional.binary_cross_entropy_with_logits(
         verdict, targets[:, : STALE + 1], reduction="none"
     )
@@ -57,4 +56,4 @@ def loss(verdict: Tensor, targets: Tensor) -> Tensor:
     dice = 1 - (2 * overlap + 20) / (both + 20)
     each = (entropy[:, :STALE] * weight).mean((1, 2, 3)) + 0.3 * entropy[:, STALE].mean((1, 2))
     # The root keeps a few hopeless samples from outweighing the many that can be got right.
-    return (each + 0.1 * dice + 0.05).sqrt().mean()
+    return (each + 0.15 * dice + 0.02).sqrt().mean()
