@@ -6,13 +6,46 @@ usage: python benchmarks/scan_scale.py CACHE
 import argparse
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import av
 import psutil
-from scan_speed import scan_command, shots, write_video, yard
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import shots
+from scenes import write_video
+
+LOOP = 10  # seconds
+
+
+def yard(cache, seconds):
+    """As a camera writes it: 25 fps, 4 Mbit/s, no B-frames. Someone passes in each ten seconds."""
+    once, looped = cache / "yard.mp4", cache / f"yard-{seconds}.mp4"
+    cache.mkdir(parents=True, exist_ok=True)
+    partial = cache / "partial.mp4"
+    if not once.exists():
+        effects = [shots.leaves(gusts=LOOP), shots.passing(3, 7), shots.clock]
+        frames = list(shots.film(effects, LOOP, 25, (1920, 1080)))
+        write_video(partial, frames, preset="veryfast", b="4M", bf="0", g="50").rename(once)
+    if not looped.exists():
+        with av.open(str(partial), "w") as new, av.open(str(once)) as template:
+            stream = new.add_stream_from_template(template.streams.video[0])
+            for start in range(0, seconds, LOOP):
+                with av.open(str(once)) as old:
+                    for packet in (packet for packet in old.demux(video=0) if packet.size):
+                        packet.pts = packet.dts = packet.pts + round(start / packet.time_base)
+                        packet.stream = stream
+                        new.mux(packet)
+        partial.rename(looped)
+    return looped
+
+
+def scan_command(source, output, *options):
+    return [sys.executable, "-m", "stillground", "scan", str(source), "-o", str(output), *options]
 
 
 def watch(command):

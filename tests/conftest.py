@@ -5,6 +5,7 @@ from hypothesis import settings
 from scenes import crossing, scene, write_video
 
 from stillground.cli.main import main
+from stillground.kernels.jit import NOTICE
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -28,7 +29,9 @@ def command(capfd, monkeypatch):
 
     def run(*arguments):
         capfd.readouterr()
-        return Outcome(main([str(argument) for argument in arguments]), *capfd.readouterr())
+        code = main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        return Outcome(code, out, err.replace(f"{NOTICE}\n", ""))
 
     return run
 

@@ -18,6 +18,8 @@ import av
 import shots
 from scenes import write_video
 
+from stillground.kernels.jit import NOTICE
+
 FPS = 10
 PASSWORD = "s3cr@t#Pw!"
 PATIENCE = 240  # seconds; the first start compiles the kernels
@@ -185,7 +187,7 @@ class Watcher:
 
     def _err(self):
         for text in self.process.stderr:
-            self.errors += text.decode()
+            self.errors += text.decode().replace(f"{NOTICE}\n", "")
 
     def all(self, kind, **fields):
         wanted = {"type": kind, **fields}.items()

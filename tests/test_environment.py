@@ -10,6 +10,7 @@ import numpy as np
 from scenes import crossing, f_measure, run, scene
 
 import stillground
+from stillground.kernels.jit import NOTICE
 
 SEGMENT = """
 import sys, numpy as np, stillground
@@ -26,6 +27,7 @@ def python(code, folder=None, **environment):
         env={**os.environ, **environment},
         check=True,
         stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
     ).stdout
 
@@ -57,5 +59,7 @@ def test_a_read_only_install_on_a_plainer_cpu_gives_the_same_masks(tmp_path):
         (folder / "__pycache__").touch()
     nowhere = str(package / "__pycache__" / "cache")
     folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), nowhere)
-    assert str(package) in python(SEGMENT, tmp_path, NUMBA_CPU_NAME="generic", **folders)
+    output = python(SEGMENT, tmp_path, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", **folders)
+    assert output.splitlines() == [NOTICE, str(package / "__init__.py")]
     assert f_measure(np.load(tmp_path / "masks.npy"), run(stillground.create(), frames)) > 0.999
+    assert NOTICE not in python(SEGMENT, tmp_path, PYTHONSAFEPATH="1")  # That one has a cache.

@@ -26,11 +26,11 @@ def staging(path: Path, durable: bool = True) -> Iterator[Path]:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        error.filename, error.filename2 = str(path), None  # The user knows no partial file.
-        raise
-    finally:
+    except BaseException as error:
+        if isinstance(error, OSError):
+            error.filename, error.filename2 = str(path), None  # The user knows no partial file.
         partial.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager

@@ -1,20 +1,20 @@
-import string
-
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import texture
+from scenes import scene, texture
+from scipy import ndimage
 
-from stillground.methods.stillnet.grid import Grid
+from stillground.methods.stillnet.evidence import PLANES
+from stillground.methods.stillnet.grid import ONE, Grid
 from stillground.methods.stillnet.network import Network, shipped_weights
+from stillground.methods.stillnet.scene import SceneModel
 
 torch = pytest.importorskip("torch")
 
 from stillground import OutputError  # noqa: E402
 from stillground.training.photos import Photos  # noqa: E402
-from stillground.training.stillnet.course import ORDINARY  # noqa: E402
 from stillground.training.stillnet.model import TorchNetwork, loss  # noqa: E402
-from stillground.training.stillnet.samples import FULL, collect  # noqa: E402
+from stillground.training.stillnet.samples import FULL, Samples, collect, mirrored  # noqa: E402
 from stillground.training.stillnet.train import Recipe, train  # noqa: E402
 
 
@@ -40,25 +40,49 @@ def weights_in(folder):
 def test_the_kernels_compute_what_pytorch_does(size):
     torch.manual_seed(0)
     reference, grid = TorchNetwork(), Grid.of(*size)
-    network = Network(reference.export(), grid)
+    for norm in reference.norms:
+        norm.momentum = 0.5
+    reference(torch.rand(4, PLANES, 16, 16) * 2 - 1)  # The norms get something to fold in.
+    network = Network(reference.eval().export(), grid)
+    inputs = grid.cells(network.inputs)[..., None].view(np.int16)
     for _ in range(2):  # The second run finds the working memory used.
-        evidence = torch.rand(len(network.evidence), *size) * 2 - 1
-        grid.cells(network.evidence)[:] = evidence
+        inputs[:] = torch.randint(-ONE, ONE, inputs.shape)
         network.run()
-        expected = reference(evidence[None])[0].detach()
-        np.testing.assert_allclose(grid.cells(network.verdict), expected, atol=1e-4)
+        expected = reference(torch.from_numpy(network.evidence())[None])[0].detach()
+        assert expected.std() > 0.5
+        np.testing.assert_allclose(grid.cells(network.verdict), expected, atol=0.04)
 
 
 def test_labels_line_up_with_the_evidence(photos):
-    samples = collect(Photos(photos), ORDINARY, shipped_weights(), (0,), 500)
+    samples = collect(Photos(photos), shipped_weights(), (0,), 300)
     cover = samples.targets[..., :4].mean(axis=-1) / FULL
     distance = samples.evidence[..., 6] / FULL
     assert 0.01 < cover.mean() < 0.4
+    cover, distance = (ndimage.laplace(part, axes=(1, 2)) for part in (cover, distance))  # edges
 
     def agreement(shift):
         return np.corrcoef(np.roll(cover, shift, (1, 2)).ravel(), distance.ravel())[0, 1]
 
-    assert agreement((0, 0)) > max(0.3, *map(agreement, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
+    astray = max(map(agreement, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
+    assert agreement((0, 0)) > max(0.15, 2 * astray)
+
+
+def test_mirrored_samples_are_those_of_mirrored_footage():
+    def sample(frames, mask):
+        model = SceneModel(*mask.shape, 1, shipped_weights())
+        model.observe(np.ascontiguousarray(frames[0]))
+        model.restart()
+        model.observe(np.ascontiguousarray(frames[1]))
+        model.weigh(0.04)
+        cover = [mask[y::2, x::2] // 255 for y in (0, 1) for x in (0, 1)]
+        planes = np.rint(FULL * model.network.evidence()), np.array([*cover, *[sum(cover)] * 2])
+        return Samples(*(part.transpose(1, 2, 0)[None].astype(np.int8) for part in planes))
+
+    frames, masks = scene([None, 41], noise=0)
+    made = mirrored(sample(frames, masks[1]))
+    true = sample([frame[:, ::-1] for frame in frames], masks[1][:, ::-1])
+    assert np.array_equal(made.targets, true.targets)
+    assert np.abs(made.evidence - true.evidence.astype(int)).max() <= 8
 
 
 def test_a_seed_gives_one_set_of_weights(command, photos, tmp_path):
@@ -78,7 +102,7 @@ def test_a_seed_gives_one_set_of_weights(command, photos, tmp_path):
 
 
 def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path):
-    recipe = Recipe(seed=0, rounds=4, samples=500)
+    recipe = Recipe(seed=0, rounds=4, samples=130)
     rounds = train(photos / "images", tmp_path, recipe)
     next(rounds)
     rounds.close()
@@ -87,14 +111,19 @@ def test_an_interrupted_run_on_plain_photos_goes_on_and_learns(photos, tmp_path)
     assert [number for number, _ in train(photos / "images", tmp_path, recipe)] == [2, 3, 4]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["photos.txt", "weights.npz"]
 
-    unseen = collect(Photos(photos), ORDINARY, shipped_weights(), (1,), 400)
+    unseen = collect(Photos(photos), shipped_weights(), (1,), 120)
     evidence, targets = (torch.from_numpy(part).permute(0, 3, 1, 2) / FULL for part in unseen)
-    network = TorchNetwork()
-    untrained = loss(network(evidence), targets)
-    for name, array in weights_in(tmp_path).items():
-        group = network.matrices if name.startswith("weight") else network.biases
-        group[int(name.lstrip(string.ascii_lowercase))].data = torch.from_numpy(array)
-    assert loss(network(evidence), targets) < 0.85 * untrained
+
+    def loss_of(weights):
+        grid = Grid.of(*evidence.shape[2:])
+        network, verdicts = Network(weights, grid), []
+        for planes in evidence.unflatten(1, (-1, 2)).movedim(2, -1):
+            grid.cells(network.inputs)[..., None].view(np.int16)[:] = planes * ONE
+            network.run()
+            verdicts.append(grid.cells(network.verdict).copy())
+        return loss(torch.from_numpy(np.array(verdicts)), targets)
+
+    assert loss_of(weights_in(tmp_path)) < 0.85 * loss_of(TorchNetwork().export())
 
 
 def test_a_folder_without_photos_is_named(command, tmp_path):

@@ -71,7 +71,7 @@ class MaskWriter:
         self._partial.mkdir(parents=True)
 
     def add(self, number: int, found: NDArray[np.bool]) -> None:
-        from stillground.video.writer import write_png
+        from stillground.video.png import write_png
 
         write_png(self._partial / f"bin{number:06d}.png", found * np.uint8(255))
 

@@ -10,7 +10,8 @@ from stillground.demo.night import FPS, night_scene
 from stillground.evaluation.metrics import Counts
 from stillground.files import make_room
 from stillground.methods import create
-from stillground.video.writer import VideoWriter, write_png
+from stillground.video.png import write_png
+from stillground.video.writer import VideoWriter
 
 _PICTURED_FRAME = 122
 

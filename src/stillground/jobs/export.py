@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +11,12 @@ from typing import NamedTuple
 from stillground.errors import OutputError
 from stillground.files import make_room
 from stillground.jobs.interrupts import uninterrupted
+from stillground.jobs.prefetch import prefetched
 from stillground.jobs.segment import Result, Segmentation
 from stillground.report.objects import ObjectTable
 from stillground.report.overlay import Overlay
-from stillground.video.writer import VideoWriter, write_png
+from stillground.video.png import write_png
+from stillground.video.writer import VideoWriter
 
 Sink = Callable[[Result], None]
 
@@ -63,10 +65,13 @@ def export(segmentation: Segmentation, outputs: Outputs, force: bool, done: Sink
             for path in replaced:
                 path.unlink(missing_ok=True)
             sinks = _open(outputs, segmentation.fps, stack)
-        for result in chain([first], segmentation):
-            with uninterrupted():
+        rest = stack.enter_context(closing(prefetched(result for result in segmentation)))
+        with uninterrupted() as asked_to_stop:
+            for result in chain([first], rest):
                 for sink in (*sinks, done):
                     sink(result)
+                if asked_to_stop:
+                    break
     finally:
         with uninterrupted():
             stack.close()

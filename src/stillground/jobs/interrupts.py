@@ -24,10 +24,10 @@ def handling_stops(handler: Callable[[int, FrameType | None], object]) -> Iterat
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold back any request to stop until the block ends."""
+def uninterrupted() -> Iterator[list[int]]:
+    """Hold back any request to stop until the block ends. Such requests join the list it gives."""
     pending: list[int] = []
     with handling_stops(lambda kind, _: pending.append(kind)):
-        yield
+        yield pending
     if pending:
         signal.raise_signal(pending[0])

@@ -4,18 +4,38 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from time import monotonic
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
+_BATCH_SECONDS = 0.008  # Waking a thread for each small frame would cost as much as the frame.
+
 
 def prefetched(items: Generator[Item, None, None], depth: int = 3) -> Generator[Item, None, None]:
-    """The same items and errors in the same order, made up to `depth` ahead on another thread."""
-    with closing(items), ThreadPoolExecutor(1, "stillground-reader") as reader:
-        coming = deque(reader.submit(next, items, None) for _ in range(depth))
+    """The same items and errors in the same order, made up to `depth` batches ahead on a thread."""
+
+    def take() -> tuple[list[Item], Exception | None]:
+        batch, due = [], monotonic() + _BATCH_SECONDS
         try:
-            while (item := coming.popleft().result()) is not None:
-                coming.append(reader.submit(next, items, None))
-                yield item
+            for item in items:
+                batch.append(item)
+                if monotonic() > due:
+                    break
+        except Exception as error:
+            return batch, error
+        return batch, None
+
+    with closing(items), ThreadPoolExecutor(1, "stillground-prefetch") as maker:
+        coming = deque(maker.submit(take) for _ in range(depth))
+        try:
+            while True:
+                batch, error = coming.popleft().result()
+                coming.append(maker.submit(take))
+                yield from batch
+                if error:
+                    raise error
+                if not batch:
+                    return
         finally:
-            reader.shutdown(cancel_futures=True)
+            maker.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from itertools import chain
 
 from stillground.frames import Frame
 from stillground.jobs.lookahead import LookAhead
-from stillground.video.converter import Shrinker, Shrunk
+from stillground.video.shrinker import Shrinker, Shrunk
 
 _MOST_BYTES = 64 * 2**20  # about 20 seconds at 640x360
 

@@ -23,9 +23,16 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def usual_threads() -> int:
+    """More than four gain little on bands of one frame."""
+    return min(usable_cores(), 4)
+
+
 def run_in_bands(work: Callable[[int, int], None], rows: int, pixels: int, threads: int) -> None:
     """Call `work(first, stop)` on bands that cover `rows`. No row may depend on another band."""
     count = max(1, min(threads, rows, pixels // _MIN_BAND_PIXELS))
+    if count == 1:
+        return work(0, rows)
     edges = [rows * band // count for band in range(count + 1)]
     others = [_pool.submit(work, edges[band], edges[band + 1]) for band in range(1, count)]
     work(0, edges[1])

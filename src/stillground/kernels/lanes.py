@@ -25,33 +25,48 @@ Lanes: TypeAlias = Any  # It exists only in compiled code.
 Flags: TypeAlias = Any  # a bool for each lane
 
 MAX_LANES = 32
-_features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # A convolution keeps eight of these in registers.
-LANES = MAX_LANES if "+avx512f" in _features else 8
+LANES = MAX_LANES if "+avx512f" in FEATURES else 8
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
+WORDS = ir.VectorType(ir.IntType(32), LANES)
+_BITS = ir.VectorType(ir.IntType(1), LANES)
 
 
 class LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    vector = VECTOR
 
 
-_lanes = LanesType()
+class WordsType(types.Type):
+    vector = WORDS
+
+
+class FlagsType(types.Type):
+    vector = _BITS
+
+
+lanes, words, _flags = LanesType("Lanes"), WordsType("Words"), FlagsType("Flags")
 
 
 @register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: LanesType) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+@register_model(WordsType)
+@register_model(FlagsType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, numba_type.vector)
+
+
+def spread(builder: Any, scalar: Any) -> Any:
+    empty = ir.VectorType(scalar.type, LANES)(None)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, WORDS(None))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _lanes:
+    if numba_type == lanes:
         return value
-    scalar = context.cast(builder, value, numba_type, types.float32)
-    first = builder.insert_element(_VECTOR(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return spread(builder, context.cast(builder, value, numba_type, types.float32))
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,7 +79,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _define_binary(emit: Callable[..., Any], *functions: Any) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return _lanes if _lanes in (left, right) else None
+        return lanes if lanes in (left, right) else None
 
     for function in functions:
         type_callable(function)(lambda context: typer)
@@ -79,7 +94,7 @@ def _choose(comparison: str) -> Callable[..., Any]:
 def _call_llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
         function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.{name}.v{LANES}f32"
+            builder.module, ir.FunctionType(VECTOR, [VECTOR]), f"llvm.{name}.v{LANES}f32"
         )
         return builder.call(function, [value])
 
@@ -95,35 +110,35 @@ _define_binary(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """`number` in every lane."""
-    return _lanes(number), _lowering(lambda builder, value: value)
+    return lanes(number), _lowering(lambda builder, value: value)
 
 
 @intrinsic
 def larger(typing: Any, a: Any, b: Any) -> Any:
-    return _lanes(a, b), _lowering(_choose(">"))
+    return lanes(a, b), _lowering(_choose(">"))
 
 
 @intrinsic
 def smaller(typing: Any, a: Any, b: Any) -> Any:
-    return _lanes(a, b), _lowering(_choose("<"))
+    return lanes(a, b), _lowering(_choose("<"))
 
 
 @intrinsic
 def above(typing: Any, a: Any, b: Any) -> Any:
     """1 where `a` > `b`, else 0."""
-    return _lanes(a, b), _lowering(
-        lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), _VECTOR)
+    return lanes(a, b), _lowering(
+        lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), VECTOR)
     )
 
 
 @intrinsic
 def magnitude(typing: Any, a: Any) -> Any:
-    return _lanes(a), _lowering(_call_llvm("fabs"))
+    return lanes(a), _lowering(_call_llvm("fabs"))
 
 
 @intrinsic
 def root(typing: Any, a: Any) -> Any:
-    return _lanes(a), _lowering(_call_llvm("sqrt"))
+    return lanes(a), _lowering(_call_llvm("sqrt"))
 
 
 @intrinsic
@@ -131,8 +146,8 @@ def total(typing: Any, a: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(builder: Any, vector: Any) -> Any:
-        lanes = (builder.extract_element(vector, ir.IntType(32)(lane)) for lane in range(LANES))
-        return reduce(builder.fadd, lanes)
+        each = (builder.extract_element(vector, ir.IntType(32)(lane)) for lane in range(LANES))
+        return reduce(builder.fadd, each)
 
     return types.float32(a), _lowering(emit)
 
@@ -141,30 +156,39 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     planes = context.make_array(signature.args[0])(context, builder, arguments[0])
     length = builder.extract_value(planes.shape, 1)
     index = builder.add(builder.mul(arguments[1], length), arguments[2])
-    return builder.bitcast(builder.gep(planes.data, [index]), _VECTOR.as_pointer())
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(builder.gep(planes.data, [index]), vector.as_pointer())
 
 
 _PLANES = types.Array(types.float32, 2, "C")
 
 
+def _kinds(planes: Any) -> tuple[Any, Any]:
+    """The types of float32 or int32 planes, and of their lanes."""
+    return (_PLANES.copy(types.int32), words) if planes.dtype == types.int32 else (_PLANES, lanes)
+
+
 @intrinsic
 def load(typing: Any, planes: Any, plane: Any, at: Any) -> Any:
     """`planes[plane, at : at + LANES]`."""
+    array, kind = _kinds(planes)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+        address = _address(context, builder, signature, arguments)
+        return builder.load(address, align=4, typ=kind.vector)
 
-    return _lanes(_PLANES, types.intp, types.intp), lower
+    return kind(array, types.intp, types.intp), lower
 
 
 @intrinsic
 def store(typing: Any, planes: Any, plane: Any, at: Any, value: Any) -> Any:
     """`planes[plane, at : at + LANES] = value`."""
+    array, kind = _kinds(planes)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
 
-    return types.void(_PLANES, types.intp, types.intp, _lanes), lower
+    return types.void(array, types.intp, types.intp, kind), lower
 
 
 @intrinsic
@@ -182,26 +206,8 @@ def prefetch(typing: Any, planes: Any, plane: Any, at: Any) -> Any:
     return types.void(_PLANES, types.intp, types.intp), lower
 
 
-_BITS = ir.VectorType(ir.IntType(1), LANES)
-_WORDS = ir.VectorType(ir.IntType(32), LANES)
-
-
-class FlagsType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Flags")
-
-
-_flags = FlagsType()
-
-
-@register_model(FlagsType)
-class _FlagsModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: FlagsType) -> None:
-        super().__init__(manager, numba_type, _BITS)
-
-
 def _define_comparison(function: Any, symbol: str) -> None:
-    type_callable(function)(lambda context: lambda a, b: _flags if a == _lanes else None)
+    type_callable(function)(lambda context: lambda a, b: _flags if a == lanes else None)
     for other in LanesType, types.Number:
         emit = _lowering(lambda builder, a, b: builder.fcmp_ordered(symbol, a, b))
         lower_builtin(function, LanesType, other)(emit)
@@ -231,7 +237,7 @@ def where(typing: Any, flags: Any, a: Any, b: Any) -> Any:
         choices = zip(arguments[1:], signature.args[1:], strict=True)
         return builder.select(arguments[0], *(_as_vector(context, builder, *c) for c in choices))
 
-    return _lanes(_flags, a, b), lower
+    return lanes(_flags, a, b), lower
 
 
 @intrinsic
@@ -240,12 +246,12 @@ def store_where(typing: Any, planes: Any, plane: Any, at: Any, flags: Any, value
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
-        blend = builder.select(*arguments[3:], builder.load(address, align=4, typ=_VECTOR))
+        blend = builder.select(*arguments[3:], builder.load(address, align=4, typ=VECTOR))
         if LANES < MAX_LANES:  # LLVM would pick AVX2's masked store, which AMD's CPUs do slowly.
             blend = _call_llvm("arithmetic.fence")(builder, blend)
         builder.store(blend, address, align=4)
 
-    return types.void(_PLANES, types.intp, types.intp, _flags, _lanes), lower
+    return types.void(_PLANES, types.intp, types.intp, _flags, lanes), lower
 
 
 @intrinsic
@@ -259,15 +265,15 @@ def any_of(typing: Any, flags: Any) -> Any:
 
 @intrinsic
 def rounded_down(typing: Any, a: Any) -> Any:
-    return _lanes(a), _lowering(_call_llvm("floor"))
+    return lanes(a), _lowering(_call_llvm("floor"))
 
 
 def _words(value: int) -> Any:
-    return _WORDS([value] * LANES)
+    return WORDS([value] * LANES)
 
 
 def _floats(value: float) -> Any:
-    return _VECTOR([value] * LANES)
+    return VECTOR([value] * LANES)
 
 
 @intrinsic
@@ -276,18 +282,18 @@ def logarithm(typing: Any, a: Any) -> Any:
 
     def emit(builder: Any, value: Any) -> Any:
         # value = 2**exponent * rest, with rest between the roots of 1/2 and 2
-        bits = builder.bitcast(value, _WORDS)
+        bits = builder.bitcast(value, WORDS)
         exponent = builder.ashr(builder.sub(bits, _words(0x3F3504F3)), _words(23))
-        rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, _words(23))), _VECTOR)
+        rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, _words(23))), VECTOR)
         # log(rest) = 2 artanh(ratio)
         ratio = builder.fdiv(builder.fsub(rest, _floats(1)), builder.fadd(rest, _floats(1)))
         square, series = builder.fmul(ratio, ratio), _floats(2 / 7)
         for term in 2 / 5, 2 / 3, 2:
             series = builder.fadd(builder.fmul(series, square), _floats(term))
-        octaves = builder.fmul(builder.sitofp(exponent, _VECTOR), _floats(math.log(2)))
+        octaves = builder.fmul(builder.sitofp(exponent, VECTOR), _floats(math.log(2)))
         return builder.fadd(builder.fmul(series, ratio), octaves)
 
-    return _lanes(a), _lowering(emit)
+    return lanes(a), _lowering(emit)
 
 
 @intrinsic
@@ -301,18 +307,17 @@ def uniform_pair(typing: Any, key: Any, at: Any) -> Any:
         key, at = arguments
         step = 0x9E3779B1
         start = builder.add(builder.mul(key, key.type(0x85EBCA6B)), builder.mul(at, at.type(step)))
-        first = builder.insert_element(_WORDS(None), start, at.type(0))
-        steps = _WORDS([lane * step % 2**32 for lane in range(LANES)])
-        bits = builder.add(builder.shuffle_vector(first, first, _WORDS(None)), steps)
+        steps = WORDS([lane * step % 2**32 for lane in range(LANES)])
+        bits = builder.add(spread(builder, start), steps)
         for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B):  # Wellons's lowbias32
             bits = builder.mul(builder.xor(bits, builder.lshr(bits, _words(shift))), _words(factor))
         pair = [
-            builder.fmul(builder.sitofp(builder.lshr(word, _words(8)), _VECTOR), _floats(2**-24))
+            builder.fmul(builder.sitofp(builder.lshr(word, _words(8)), VECTOR), _floats(2**-24))
             for word in (bits, builder.mul(bits, _words(step)))
         ]
         return context.make_tuple(builder, signature.return_type, pair)
 
-    return UniTuple(_lanes, 2)(types.uint32, types.uint32), lower
+    return UniTuple(lanes, 2)(types.uint32, types.uint32), lower
 
 
 def _read_colours(builder: Any, data: Any, at: Any, size: int, channels: int) -> list[Any]:
@@ -322,9 +327,9 @@ def _read_colours(builder: Any, data: Any, at: Any, size: int, channels: int) ->
     samples = builder.load(builder.bitcast(start, run.as_pointer()), align=1, typ=run)
     colours = [_floats(0)] * 3
     for channel in range(3 if channels > 2 else 1):
-        picks = _WORDS(list(range(channel, run.count, channels)))
+        picks = WORDS(list(range(channel, run.count, channels)))
         picked = builder.shuffle_vector(samples, samples, picks)
-        colours[channel] = picked if size == 4 else builder.uitofp(picked, _VECTOR)
+        colours[channel] = picked if size == 4 else builder.uitofp(picked, VECTOR)
     return colours
 
 
@@ -342,7 +347,7 @@ def load_colours(typing: Any, frame: Any, size: Any, channels: Any, at: Any) -> 
         done = builder.append_basic_block()
         layouts = builder.switch(builder.add(builder.shl(size, size.type(3)), channels), done)
         with builder.goto_block(done):
-            colours = [builder.phi(_VECTOR) for _ in range(3)]
+            colours = [builder.phi(VECTOR) for _ in range(3)]
         for colour in colours:
             colour.add_incoming(_floats(0), builder.block)
         for layout in product((1, 2, 4), (1, 2, 3, 4)):
@@ -355,7 +360,7 @@ def load_colours(typing: Any, frame: Any, size: Any, channels: Any, at: Any) -> 
         builder.position_at_end(done)
         return context.make_tuple(builder, signature.return_type, colours)
 
-    return UniTuple(_lanes, 3)(frame, types.intp, types.intp, types.intp), lower
+    return UniTuple(lanes, 3)(frame, types.intp, types.intp, types.intp), lower
 
 
 @intrinsic

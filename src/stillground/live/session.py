@@ -16,9 +16,9 @@ from stillground.live.reporter import Reporter
 from stillground.motion.detector import Notice
 from stillground.motion.events import Episode
 from stillground.video.backlog import Piece
-from stillground.video.converter import Shrinker
 from stillground.video.freeze import FROZEN_AFTER, FreezeMeter
 from stillground.video.sampler import Picked, Sampler
+from stillground.video.shrinker import Shrinker
 from stillground.video.stream import Stream
 
 _SLOWEST_PROOF = 12.0  # seconds after which an event's start may still be announced

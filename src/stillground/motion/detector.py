@@ -114,8 +114,11 @@ class Detector:
             track.proven_area = 0
         if len(track.sightings) > 1 and _goes_on(track, track.sightings[-2], last):
             self._count(track, [last])
-            if last.time - track.proven_at < 0.5:
+            # What has gone far is trusted anyway. A new proof only keeps its size up to date.
+            trusted = track.travelled and last.time - track.examined_at < _REST
+            if trusted or last.time - track.proven_at < 0.5:
                 return
+        track.examined_at = last.time
         claim = self._examiner.examine(track, self._trusted_after)
         if claim and claim.sure:
             self._accept(claim)

@@ -12,11 +12,31 @@ Integers = NDArray[np.int64]
 
 def measure_blobs(mask: Mask, stir: Stir) -> Integers:
     """A row for each blob: left, top, right, bottom, the sums of x and y, area, stirred area."""
-    rows = np.flatnonzero(mask.any(axis=1))
-    framed = np.zeros((len(rows), mask.shape[1] + 2), bool)
-    framed[:, 1:-1] = mask[rows]
-    row, x = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), mask.shape[1] + 1)
-    return _join(rows[row[::2]], x[::2].copy(), x[1::2].copy(), stir)
+    plain = mask if mask.dtype == np.uint8 else (mask != 0).view(np.uint8)
+    return _measure(np.ascontiguousarray(plain), stir)
+
+
+@kernel
+def _measure(mask: Mask, stir: Stir) -> Integers:
+    height, width = mask.shape
+    edges = np.empty(height, np.int64)
+    for row in range(height):
+        line, later, count = mask[row], mask[row, 1:], np.int32(0)
+        for x in range(width - 1):
+            count = np.int32(count + ((line[x] > 0) != (later[x] > 0)))
+        edges[row] = count + (line[0] > 0) + (line[-1] > 0)
+    y, start, stop = np.empty((3, edges.sum() // 2), np.int64)
+    run = 0
+    for row in range(height):
+        line, x = mask[row], 0
+        for _ in range(edges[row] // 2):
+            while not line[x]:
+                x += 1
+            y[run], start[run] = row, x
+            while x < width and line[x]:
+                x += 1
+            stop[run], run = x, run + 1
+    return _join(y, start, stop, stir)
 
 
 @kernel

@@ -71,6 +71,7 @@ class Track:
     proven_at: float = -math.inf
     travelled: bool = False  # It has gone far, so it is no part of the scenery.
     moved_at: float = -math.inf
+    examined_at: float = -math.inf
     searched_at: float = -math.inf  # when the pictures were last searched for it
 
     def expected(self, time: float) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from fractions import Fraction
 from typing import NamedTuple
 
 import av
@@ -63,6 +64,11 @@ def capture_time(container: InputContainer, timing: Timing) -> datetime | None:
     return next((time for time in times if 2000 < time.year < 3000), None)
 
 
+def in_seconds(ticks: int, tick: Fraction) -> float:
+    """As exact as multiplying the fractions, and far quicker."""
+    return ticks * tick.numerator / tick.denominator
+
+
 class Clock:
     """Seconds from the first frame. They rise even where timestamps are missing or jump back."""
 
@@ -78,7 +84,7 @@ class Clock:
         time = self._time + self._step
         ticks = picture.dts if self._timing.shuffled else picture.pts
         if ticks is not None and picture.time_base and not self._timing.raw:
-            seconds = float(ticks * picture.time_base)
+            seconds = in_seconds(ticks, picture.time_base)
             self._origin = seconds if self._origin is None else self._origin
             stamp = seconds - self._origin
             if stamp > self._trusted:

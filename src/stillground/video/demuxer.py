@@ -9,7 +9,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from stillground.video.clock import Timing
+from stillground.video.clock import Timing, in_seconds
 
 Packets = Iterator["av.Packet[Any] | None"]
 Span = tuple[float, float]  # from and until, in seconds
@@ -71,7 +71,7 @@ class Demuxer:
 
     def time_of(self, packet: "av.Packet[Any]") -> float | None:
         ticks = packet.dts if packet.pts is None else packet.pts
-        return None if ticks is None else float(ticks * packet.time_base) - self._timing.origin
+        return None if ticks is None else in_seconds(ticks, packet.time_base) - self._timing.origin
 
     def packets(self) -> Packets:
         """All of them, with None wherever something was lost."""
@@ -113,7 +113,7 @@ class Demuxer:
                     skipped += max(packet.pos - self._position, 0) if count else 0
                     self._position = max(self._position, packet.pos + packet.size)
                 time = self.time_of(packet) or 0.0
-                length = float((packet.duration or 0) * packet.time_base)
+                length = in_seconds(packet.duration or 0, packet.time_base)
                 if packet.stream is self._stream or sound_counts:
                     self._reached = max(self._reached, time + length)
                 if packet.stream is not self._stream:

@@ -18,7 +18,7 @@ from stillground.frames import Frame, check_size
 from stillground.kernels.bands import usable_cores
 from stillground.motion.pacer import slot
 from stillground.video.address import is_url
-from stillground.video.clock import Clock, Timing, capture_time
+from stillground.video.clock import Clock, Timing, capture_time, in_seconds
 from stillground.video.converter import Converter
 from stillground.video.decoder import Decoder
 from stillground.video.demuxer import Demuxer, Span
@@ -29,6 +29,7 @@ CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,dhav,flv,asf,ogg,mxf,dv,nut,ivf,obu,"
     "mjpeg,mpjpeg,jpeg_pipe,yuv4mpegpipe,gif,apng,rm,wtv,cine,ser,ifv,mp3,wav,flac,aac"
 )
+_FEW_PIXELS = 200_000  # Up to here, handing frames to threads costs more than it saves.
 
 
 class VideoFile:
@@ -36,7 +37,8 @@ class VideoFile:
         self.path = path
         self.counted = fps is not None  # Times come from counting frames.
         with self.open() as container:
-            self.timing = Timing.of(container, self.streams(container)[0])
+            stream = self.streams(container)[0]
+            self.timing, self._pixels = Timing.of(container, stream), stream.width * stream.height
             self.captured = capture_time(container, self.timing)
         self.fps = fps or self.timing.fps
         stated = self.timing.duration
@@ -93,7 +95,8 @@ class VideoFile:
                 warnings.warn(message, FootageWarning, stacklevel=4)
 
         converter = None
-        reading = Reading(self, [(start, end)], usable_cores(), warn)
+        threads = usable_cores() if self._pixels > _FEW_PIXELS else 1
+        reading = Reading(self, [(start, end)], threads, warn)
         with closing(iter(reading)) as pictures:
             for time, picture, damaged in pictures:
                 converter = converter or Converter(picture)
@@ -170,7 +173,7 @@ class Reading:
     def _spare(self, demuxer: Demuxer, packet: "av.Packet[Any]") -> bool:
         if not (self._paced and demuxer.has_sure_times) or self._file.counted or packet.is_discard:
             return False
-        time, length = demuxer.time_of(packet), float((packet.duration or 0) * packet.time_base)
+        time, length = demuxer.time_of(packet), in_seconds(packet.duration or 0, packet.time_base)
         if time is None or not self._spans[0][0] < time < self._spans[-1][1]:
             return False
         spare = slot(time - max(self._step, length)) == slot(time)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stillground.motion.pacer import Pacer
-from stillground.video.converter import Shrinker, Shrunk
 from stillground.video.demuxer import Span
 from stillground.video.reader import Reading, VideoFile
+from stillground.video.shrinker import Shrinker, Shrunk
 from stillground.video.source import Damage
 
 

@@ -1,4 +1,4 @@
-"""Write videos and pictures."""
+"""Write videos."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -9,26 +9,9 @@ import numpy as np
 from av.video.reformatter import Colorspace
 
 from stillground.errors import OutputError
-from stillground.files import replacing
 from stillground.frames import Frame
 
 _TICK = Fraction(1, 90_000)
-
-
-def _as_av(frame: Frame) -> av.VideoFrame:
-    return av.VideoFrame.from_ndarray(frame, "gray" if frame.ndim == 2 else "rgb24")
-
-
-def write_png(path: Path, frame: Frame) -> None:
-    """Write a uint8 picture, grey or RGB."""
-    picture = _as_av(frame)
-    encoder = av.CodecContext.create("png", "w")
-    encoder.height, encoder.width = frame.shape[:2]
-    encoder.pix_fmt, encoder.thread_count = picture.format.name, 1
-    # Masks gain nothing from PNG's filters, and Pillow cannot be told to skip them.
-    encoder.options = {"pred": "none", "compression_level": "1"}
-    with replacing(path, durable=False) as file:
-        file.writelines(bytes(packet) for packet in encoder.encode(picture))
 
 
 class VideoWriter:
@@ -59,7 +42,7 @@ class VideoWriter:
         if self._start is None:
             self._start = time
             self._stream.height, self._stream.width = frame.shape[:2]
-        picture = _as_av(frame)
+        picture = av.VideoFrame.from_ndarray(frame, "gray" if self._lossless else "rgb24")
         self._ticks = max(self._ticks + 1, round((time - self._start) / _TICK))
         picture.pts, picture.time_base = self._ticks, _TICK
         self._encode(picture)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillground.frames import Frame, Mask
-from stillground.kernels.bands import usable_cores
+from stillground.kernels.bands import usual_threads
 from stillground.methods.gmm.clones import Immunity
 from stillground.methods.gmm.components import MATCH
 from stillground.methods.gmm.levels import STEPS, Levels, measure_levels, white_in_levels
@@ -72,7 +72,7 @@ class Gmm(Subtractor):
         super().__init__(fps, threads)
         self.rate, self.background_share = rate, background_share
         self.components, self.least_sigma = components, least_sigma
-        self._usual_threads = min(usable_cores(), 4)
+        self._usual_threads = usual_threads()
         self._rehearsal: _Scene | None = None
 
     @property

@@ -56,7 +56,7 @@ def _forward(
             y, x, plane = tap // (inputs * size), tap // inputs % size, tap % inputs
             taps[tap] = plane * length + spacing * (y * columns + x)
         ceiling = 1.0 if index == len(layers) - 1 else 1e30
-        convolve(source, taps, weights[used:], (0.0, ceiling), None, target[:outputs], 0, count)
+        convolve(source, taps, weights[used:], ceiling, target[:outputs], count)
         used += outputs * (1 + len(taps))
         source, target = target, source
     codes = np.empty((layers[-1, 1], rows - CELLS + 1, columns - CELLS + 1), np.float32)

@@ -1,16 +1,28 @@
 """Compare a frame's cells with their statistics. The result is all that the network sees."""
 
 from stillground.kernels.jit import kernel
-from stillground.kernels.lanes import LANES, Lanes, larger, load, magnitude, root, smaller, store
+from stillground.kernels.lanes import (
+    LANES,
+    Lanes,
+    larger,
+    load,
+    magnitude,
+    root,
+    smaller,
+    splat,
+    store,
+)
+from stillground.kernels.pairs import paired
 from stillground.methods.stillnet import state as st
-from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
+from stillground.methods.stillnet.grid import GREEN, ONE, RED_BLUE, Grid, Pairs, Planes
+from stillground.methods.stillnet.likeness import FAR, KNOWN, SEEN, nearest
 from stillground.methods.stillnet.state import Exposure
 
-PLANES = 32
+PLANES = 46
 DISTANCE = 6  # the plane of all six features' change, against their deviations
+SIDEWAYS = (1, 3, 8)  # the planes whose sign tells left from right
 # From here on, the planes rest on the last few frames. A frozen model has no such memory.
-SHORT_TERM = 27
-PAST_VERDICTS = [25, 26, 27, 31]  # the planes that the network's own output shaped
+SHORT_TERM = 39
 
 LEAST_DEVIATION = 0.003  # of the range in use
 
@@ -70,9 +82,22 @@ def _squash(value: Lanes, half_way: Lanes) -> Lanes:
 
 @kernel
 def gather_evidence(
-    features: Planes, state: Planes, grid: Grid, exposure: Exposure, memory: float, out: Planes
+    features: Planes,
+    state: Planes,
+    colours: Planes,
+    grid: Grid,
+    exposure: Exposure,
+    seconds: float,
+    surprise: float,
+    memory: float,
+    out: Pairs,
+    distances: Planes,
 ) -> None:
-    """Write `PLANES` planes in -1..1 to `out`. `memory` is 1, or 0 to blank the short-term ones."""
+    """Write `PLANES` planes in -1..1 to `out`, and the one at `DISTANCE` to `distances` too.
+
+    `seconds` have passed since the last frame; `surprise` is the share of cells newly changed.
+    `memory` is 1, or 0 to blank the short-term planes.
+    """
     black, unit = exposure.black, 1 / exposure.scale
     lit = exposure.gain * unit
     noise = exposure.noise * unit + LEAST_DEVIATION
@@ -100,6 +125,11 @@ def gather_evidence(
 
         inside = load(state, st.INSIDE, at)
         recent = (load(state, st.RECENT, at) - black) * lit - known[0]
+        drift = difference(seen, read_cell(state, st.ANCHOR, at, black, lit))
+        departure = difference(seen, read_cell(state, st.FORMER, at, black, lit))
+        former = root(dot(departure, departure))
+        close = nearest(colours, SEEN, KNOWN, at, grid.stride, 1)
+        far = smaller(close, nearest(colours, SEEN, KNOWN, at, grid.stride, FAR))
         planes = (
             _squash(change[0], 4 * luma_sd),
             _squash(change[1], 4 * detail_sd),
@@ -128,11 +158,27 @@ def gather_evidence(
             _squash(distance, 4 * restless),
             _squash(load(state, st.FLICKER, at), 0.05),
             load(state, st.BUSY, at),
+            _squash(close, 0.06 + 4 * noise),
+            _squash(far, 0.05 + 3 * noise),
+            _squash(nearest(colours, KNOWN, SEEN, at, grid.stride, 2), 0.06 + 4 * noise),
+            2 * _squash(seen_level, 0.25) - 1,
+            _squash(magnitude(seen[4]) + magnitude(seen[5]), 0.05),
+            load(state, st.DOUBT, at),
+            _squash(splat(seconds - 0.04), 0.12),
+            splat(surprise),
+            2 * load(state, st.LIVELY, at),
+            _squash(former, 4 * (luma_sd + detail_sd + chroma_sd)),
+            (former - distance) / (former + distance + 6 * noise),
+            _squash(seen_texture, 0.015 + 4 * noise),  # Deep shadow is flatter than dark paint.
             memory * (2 * load(state, st.BELIEF, at) - 1),
             memory * _squash(root(dot(moved, moved)), 4 * (detail_sd + noise)),
             memory * _squash(recent, 3 * luma_sd),
             memory * _squash(load(state, st.MOTION, at) * unit, 4 * (detail_sd + noise)),
             memory * _squash(load(state, st.AGE, at), 2.0),
+            memory * _squash(load(state, st.STEADY, at), 0.6),
+            memory * _squash(root(dot(drift, drift)), 6 * noise + 0.03),
         )
-        for plane in range(PLANES):
-            store(out, plane, at, planes[plane] * inside)
+        store(distances, 0, at, planes[DISTANCE] * inside)
+        one = inside * ONE
+        for pair in range(PLANES // 2):
+            store(out, pair, at, paired(planes[2 * pair] * one, planes[2 * pair + 1] * one))

@@ -4,18 +4,19 @@ import numpy as np
 
 from stillground.kernels.jit import kernel
 from stillground.methods.stillnet import state as st
-from stillground.methods.stillnet.grid import Grid, Planes
+from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
 from stillground.methods.stillnet.state import Exposure
 
 _SAMPLES_ACROSS = 16
-_KNOWN, _VARIANCE, _RESIDUE, _RATIO, _SEEN = range(5)  # the rows of the samples
+# The rows of the samples.
+_KNOWN, _VARIANCE, _RESIDUE, _RATIO, _SEEN, _SEEN_COLOUR, _KNOWN_COLOUR = range(7)
 
 
 def measure_exposure(
     features: Planes, state: Planes, grid: Grid, black: float, least_span: float
 ) -> Exposure:
     """Judge a frame from a lattice of cells. `black` is the previous frame's."""
-    samples = np.empty((5, _SAMPLES_ACROSS**2), np.float32)
+    samples = np.empty((7, _SAMPLES_ACROSS**2), np.float32)
     voters = _sample(features, state, grid, black, samples)
     level, variance, residue, ratio = np.sort(samples[:_SEEN])
     count = len(level)
@@ -31,9 +32,17 @@ def measure_exposure(
     low, high = (black + gain * (level.item(index) - black) for index in (2, count - 3))
     noise = residue.item(count // 2) / 0.6745
     span = max(high - low, least_span, 8 * noise, 8 * variance.item(count // 2) ** 0.5)
-    unexplained = _unexplained(samples, black, gain, noise, 0.02 * span)
+    unexplained = _unexplained(samples, black, gain, noise, 0.03 * span)
+    upheaval = _unexplained(samples, black, gain, noise, 0.07 * span)
     black = max(0.0, low - 2 * span)
-    return Exposure(black, max(high - black, span), gain, noise, unexplained)
+    recoloured = _recoloured(samples, gain, 0.012 * span + 3 * noise)
+    return Exposure(black, max(high - black, span), gain, noise, unexplained, upheaval, recoloured)
+
+
+@kernel
+def _recoloured(samples: Planes, gain: float, faint: float) -> bool:
+    seen, known = samples[_SEEN_COLOUR].mean(), samples[_KNOWN_COLOUR].mean() * gain
+    return bool(max(seen, known) > max(3 * min(seen, known), faint))
 
 
 @kernel
@@ -67,6 +76,9 @@ def _sample(features: Planes, state: Planes, grid: Grid, black: float, samples: 
             samples[_RESIDUE, i] = abs(diagonal)
             samples[_RATIO, i] = np.inf
             samples[_SEEN, i] = seen
+            samples[_SEEN_COLOUR, i] = abs(features[RED_BLUE, at]) + abs(features[GREEN, at])
+            known_colour = abs(state[st.MEAN + RED_BLUE, at]) + abs(state[st.MEAN + GREEN, at])
+            samples[_KNOWN_COLOUR, i] = known_colour
             if everyone or state[st.BELIEF, at] < 0.5:
                 samples[_RATIO, i] = (abs(seen - black) + 1e-5) / (abs(known - black) + 1e-5)
                 voters += 1

@@ -1,13 +1,16 @@
 """The grid of cells that stillnet works on, and how its planes lie in memory."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillground.kernels.lanes import MAX_LANES
 
+Value = TypeVar("Value", bound=np.generic)
 Planes = NDArray[np.float32]
+Pairs = NDArray[np.int32]  # the network's planes, two in each, in 16-bit fixed point
+ONE = 512  # there
 
 # A cell's features: the mean luma of its four quarters in reading order, then two chroma means.
 FEATURES = 6
@@ -48,7 +51,7 @@ class Grid(NamedTuple):
         skip = -memory.ctypes.data % 64 // 4
         return memory[skip : skip + count * length].reshape(count, length)
 
-    def cells(self, planes: Planes) -> Planes:
+    def cells(self, planes: NDArray[Value]) -> NDArray[Value]:
         """A view of flat planes as (..., rows, columns)."""
         body = planes[..., self.start : self.start + self.rows * self.stride]
         return body.reshape(*planes.shape[:-1], self.rows, self.stride)[..., : self.columns]

@@ -29,9 +29,10 @@ def shrink_frame(
 ) -> None:
     """Write the features of a contiguous frame, moved back by `shift`, to `out`."""
     rows, white = as_rows(frame), white_level(frame.dtype)
-    work = partial(
-        _shrink, rows, rows.shape[1] // frame.shape[1], white, quarter, *shift, out, grid
-    )
+    # A quarter of the largest frame has 225 pixels, so 16 bits hold the sum of its bytes.
+    sums = np.dtype(np.uint16 if frame.dtype == np.uint8 else np.float32)
+    channels = rows.shape[1] // frame.shape[1]
+    work = partial(_shrink, rows, channels, white, sums, quarter, *shift, out, grid)
     run_in_bands(work, grid.rows, frame.shape[0] * frame.shape[1], threads)
 
 
@@ -40,6 +41,7 @@ def _shrink(
     frame: NDArray[Any],
     channels: int,
     white: float,
+    sums: np.dtype[Any],
     quarter: int,
     shift_y: int,
     shift_x: int,
@@ -55,17 +57,17 @@ def _shrink(
     height, length = frame.shape
     step = quarter * channels
     margin = (abs(shift_x) + 2 * quarter) * channels
-    summed = np.empty(length + 2 * margin, np.float32)
+    summed = np.empty(length + 2 * margin, sums)
     inner = summed[margin : margin + length]
     span = grid.columns * 2 * step
-    boxes = np.empty(span, np.float32)
+    boxes = np.empty(span, sums)
     unit = np.float32(1 / (white * quarter * quarter))
     for half_row in range(2 * first, 2 * stop):
         inner[:] = 0
         for y in range(half_row * quarter, (half_row + 1) * quarter):
             line = frame[min(max(y + shift_y, 0), height - 1)]
             for i in range(length):
-                inner[i] += np.float32(line[i])
+                inner[i] += sums.type(line[i])
         for i in range(margin):  # Past the frame's edges, its outermost pixels repeat.
             summed[margin - 1 - i] = summed[margin - 1 - i + channels]
             summed[margin + length + i] = summed[margin + length + i - channels]
@@ -73,13 +75,19 @@ def _shrink(
         for x in range(quarter):
             moved = summed[margin + (shift_x + x) * channels :]
             for i in range(span - step + channels):
-                boxes[i] += moved[i] * unit
-        _gather(boxes, step, channels, features, grid, half_row)
+                boxes[i] += moved[i]
+        _gather(boxes, unit, step, channels, features, grid, half_row)
 
 
 @kernel
 def _gather(
-    boxes: Planes, step: int, channels: int, features: Planes, grid: Grid, half_row: int
+    boxes: NDArray[Any],
+    unit: np.float32,
+    step: int,
+    channels: int,
+    features: Planes,
+    grid: Grid,
+    half_row: int,
 ) -> None:
     lower = half_row % 2
     at = grid.start + half_row // 2 * grid.stride
@@ -90,16 +98,16 @@ def _gather(
         green[: grid.columns] = _ALMOST_ZERO
     # Unsigned indices spare numba its test for negative ones.
     one, two, half = np.uint64(1), np.uint64(2), np.uint64(step)
-    fourth, eighth = np.float32(1 / 4), np.float32(1 / 8)
+    fourth, eighth = unit * np.float32(1 / 4), unit * np.float32(1 / 8)
     for column in range(grid.columns):
         a = np.uint64(2 * column * step)
         b = a + half
         if channels < 3:
-            left[column] = max(boxes[a], _ALMOST_ZERO)
-            right[column] = max(boxes[b], _ALMOST_ZERO)
+            left[column] = max(np.float32(boxes[a]) * unit, _ALMOST_ZERO)
+            right[column] = max(np.float32(boxes[b]) * unit, _ALMOST_ZERO)
             continue
-        r0, g0, b0 = boxes[a], boxes[a + one], boxes[a + two]
-        r1, g1, b1 = boxes[b], boxes[b + one], boxes[b + two]
+        r0, g0, b0 = np.float32(boxes[a]), np.float32(boxes[a + one]), np.float32(boxes[a + two])
+        r1, g1, b1 = np.float32(boxes[b]), np.float32(boxes[b + one]), np.float32(boxes[b + two])
         left[column] = max(((r0 + b0) + (g0 + g0)) * fourth, _ALMOST_ZERO)
         right[column] = max(((r1 + b1) + (g1 + g1)) * fourth, _ALMOST_ZERO)
         reds, greens, blues = r0 + r1, g0 + g1, b0 + b1

@@ -18,10 +18,10 @@ class Glimpse(NamedTuple):
 
 
 def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
-    """Start from the median over time, then play the footage backwards to its beginning.
+    """Start from the median over time, then play the footage to its end and back again.
 
-    Backwards, an object in the first frame is seen to arrive, and the model ends in that frame's
-    light. If the object is in the median, the network clears it as it does any ghost.
+    An object that is in the median is seen to leave on one of the ways, and the network clears it
+    as it does any ghost. The model ends in the first frame's light.
     """
     times = np.maximum.accumulate([time for time, _ in glimpses])
     voters = np.abs(times[:, None] - np.linspace(times[0], times[-1], _VOTERS)).argmin(axis=0)
@@ -30,12 +30,14 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     model.features[:] = np.median(votes, axis=0)
     model.restart()
     model.state[st.SUPPORT] *= min(len(glimpses), _VOTERS)
-    model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[-1][1].features
-    for index in range(len(glimpses) - 1, 0, -1):
+    model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[0][1].features
+    last = len(glimpses) - 1
+    for index in (*range(1, last), *range(last, 0, -1)):
         model.features[:] = glimpses[index][1].features
-        model.judge()
-        model.learn(max(float(times[index] - times[index - 1]), 1e-3), math.inf)
-        if model.summary.upset:
+        seconds = max(float(times[index] - times[index - 1]), 1e-3)
+        model.judge(seconds)
+        model.learn(seconds, math.inf)
+        if model.exposure.unexplained > 0.7 and model.upset:
             model.restart()
     if model.summary.frames < min(len(glimpses), 5):
         # The footage fades in, so what follows the first frame says nothing about it.

@@ -1,5 +1,6 @@
 """stillnet's loop on the cell grid: observe, judge, learn. Training runs this very code."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,17 @@ from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.evidence import gather_evidence
 from stillground.methods.stillnet.exposure import measure_exposure
 from stillground.methods.stillnet.grid import FEATURES, Grid, Planes
-from stillground.methods.stillnet.network import Network, Weights
+from stillground.methods.stillnet.likeness import colour_planes, note_colours
+from stillground.methods.stillnet.network import STALE, Network, Weights
 from stillground.methods.stillnet.pixels import shrink_frame
 from stillground.methods.stillnet.shake import ShakeMeter
 from stillground.methods.stillnet.state import Exposure
-from stillground.methods.stillnet.update import Rates, learn, remember_verdict
-from stillground.methods.stillnet.veto import apply_ceiling, find_ceiling
+from stillground.methods.stillnet.update import Rates, cast_doubt, learn, remember_verdict
+from stillground.methods.stillnet.veto import veto
 
 _SURE = 20.0  # a logit that no sensitivity overturns
+_SETTLING = 1.0  # seconds within which further changes are part of the same one
+_AFTERMATH = 3.0  # seconds after one in which the light may still be shifting
 
 
 @dataclass
@@ -28,7 +32,10 @@ class Summary:
     scale: float = 1.0
     covered: float = 0.0  # the share of the last frame that was foreground
     swamped: float = 0.0  # seconds for which nearly all has been foreground
-    upset: float = 0.0  # seconds since the whole view changed at once, or 0
+    calm: float = _SETTLING  # seconds since the view changed abruptly
+    unsettled: float = _AFTERMATH  # seconds since that change began
+    upheaval: float = 0.5  # its recent mean; high at first, while no variance is known
+    swing: float = 0.0  # the logarithm of the gain over the last moments
     drift_y: float = 0.0  # the usual shift, in pixels
     drift_x: float = 0.0
 
@@ -45,12 +52,14 @@ class SceneModel:
         self.state = self.grid.planes(st.PLANES)
         self.grid.cells(self.state[st.INSIDE])[:] = 1
         self.summary = Summary()
-        self._ceiling = self.grid.planes(1)
+        self.distances = self.grid.planes(1)
+        self._colours = colour_planes(self.grid)
         self._shake = ShakeMeter(self.grid)
         # These describe the frame in hand only.
         self.shift = (0, 0)
         self.exposure = Exposure(0.0, 1.0, 1.0, 0.0, 0.0)
         self.least_span = 1.0
+        self.upset = False  # whether the view changed abruptly
 
     def shrink(self, frame: Frame, out: Planes) -> None:
         shrink_frame(frame, self.quarter, self.shift, out, self.grid, self.threads)
@@ -71,9 +80,8 @@ class SceneModel:
     def restart(self) -> None:
         """Forget all, and take the frame in hand for the background."""
         self.state[: st.INSIDE] = 0
-        self.state[st.MEAN : st.MEAN + FEATURES] = self.features
-        self.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = self.features
-        self.state[st.ANCHOR : st.ANCHOR + FEATURES] = self.features
+        for first in (st.MEAN, st.PREVIOUS, st.ANCHOR, st.FORMER):
+            self.state[first : first + FEATURES] = self.features
         self.state[st.STEADY] = 1
         self.state[st.RECENT] = self.features[:4].mean(axis=0)
         self.state[st.SUPPORT] = self.state[st.INSIDE]
@@ -84,31 +92,30 @@ class SceneModel:
 
     @property
     def lost(self) -> bool:
-        """Whether this is another view now. The camera first gets a second to settle."""
-        return self.summary.upset > 1.0 or self.summary.swamped > 3.0
+        """Whether this has become another view, though no abrupt change was seen."""
+        return self.summary.swamped > 3.0
 
-    def weigh(self, remember: bool = True) -> None:
+    def weigh(self, seconds: float, remember: bool = True) -> None:
         """Fill the network's evidence for the frame in hand."""
         self._measure_exposure()
-        evidence = self.network.evidence
-        gather_evidence(
-            self.features, self.state, self.grid, self.exposure, float(remember), evidence
-        )
+        features, state, grid, exposure = self.features, self.state, self.grid, self.exposure
+        note_colours(features, state, grid, exposure, self._colours)
+        moment = seconds, max(exposure.unexplained - self.summary.covered, 0.0), float(remember)
+        out = self.network.inputs, self.distances
+        gather_evidence(features, state, self._colours, grid, exposure, *moment, *out)
 
-    def judge(self, remember: bool = True) -> None:
+    def judge(self, seconds: float, remember: bool = True) -> None:
         """Give the verdict on the frame in hand. Training omits the veto, to learn from guesses."""
-        self.weigh(remember)
-        find_ceiling(self.network.evidence, self.state, self.grid, self._ceiling)
+        self.weigh(seconds, remember)
         self.network.run()
-        apply_ceiling(self.network.verdict, self.grid, self._ceiling)
+        veto(self.distances, self.grid, self.network.verdict)
 
     def learn(self, seconds: float, hold: float, learning_rate: float | None = None) -> None:
         """Learn from the frame in hand, once the network has judged it."""
         summary, verdict = self.summary, self.network.verdict
         rates = Rates.after(seconds, summary.frames, learning_rate)
-        sudden = self.exposure.unexplained > 0.7 and summary.covered < 0.4
-        if summary.upset or sudden or not 0.4 < self.exposure.gain < 2.5:
-            summary.upset += seconds
+        if self._notice_change(seconds) and learning_rate is None:
+            cast_doubt(self.state)
         summary.covered = remember_verdict(verdict, self.state, self.grid, rates.history)
         learn(self.features, verdict, self.state, self.grid, self.exposure, rates, hold)
         summary.frames += 1
@@ -117,6 +124,27 @@ class SceneModel:
         summary.drift_y += (self.shift[0] - summary.drift_y) * rates.history
         summary.drift_x += (self.shift[1] - summary.drift_x) * rates.history
         self._follow_drift()
+
+    def _notice_change(self, seconds: float) -> bool:
+        """Set `upset`, and return whether the mean is in doubt."""
+        summary, exposure = self.summary, self.exposure
+        fading = math.exp(-seconds / 0.4)
+        summary.swing = summary.swing * fading + math.log(exposure.gain)
+        surge = exposure.upheaval - summary.upheaval
+        summary.upheaval += surge * (1 - fading)
+        another_view = exposure.unexplained > 0.7 and summary.covered < 0.4
+        # Only the network can tell a lamp that lights part of the view from a close-up.
+        relit = exposure.unexplained > 0.2 and self._stale_share() > 0.2
+        whole = another_view or exposure.recoloured or abs(summary.swing) > 0.35
+        abrupt = whole or (relit and surge > 0.17)
+        self.upset = abrupt and summary.calm >= _SETTLING
+        summary.unsettled = 0.0 if self.upset else summary.unsettled + seconds
+        summary.calm = 0.0 if abrupt else summary.calm + seconds
+        # Lamps come on in stages, and the camera answers. A gain alone leaves nothing to doubt.
+        return (whole or relit) and summary.unsettled < _AFTERMATH and exposure.unexplained > 0.15
+
+    def _stale_share(self) -> float:
+        return float((self.grid.cells(self.network.verdict[STALE]) > 0).mean())
 
     def _follow_drift(self) -> None:
         """Follow a camera that has settled elsewhere, so that no border stays unwatched."""

@@ -16,11 +16,14 @@ BELIEF = 19  # the last probability of foreground
 RECENT = 20  # luma over the last few frames
 MOTION = 21  # the change between frames over the last half second
 AGE = 22  # seconds of foreground that count towards `hold`
-OWED = 23  # how much the full-size picture has yet to learn
-INSIDE = 24  # 1 on cells, 0 on the padding between them
-ANCHOR = 25  # six planes: the mean features since the cell last changed
-STEADY = 31  # seconds since then
-PLANES = 32
+ANCHOR = 23  # six planes: the mean features since the cell last changed
+STEADY = 29  # seconds since then
+DOUBT = 30  # how much of the mean dates from before the last change of scene
+LIVELY = 31  # the share of time for which the cell keeps changing
+FORMER = 32  # six planes: the mean of some seconds ago, in case the new one is a mistake
+OWED = 38  # how much the full-size picture has yet to learn
+INSIDE = 39  # 1 on cells, 0 on the padding between them
+PLANES = 40
 
 # The names under which the planes are saved.
 SAVED = {
@@ -37,6 +40,9 @@ SAVED = {
     "age": slice(AGE, AGE + 1),
     "anchor": slice(ANCHOR, ANCHOR + 6),
     "steady": slice(STEADY, STEADY + 1),
+    "doubt": slice(DOUBT, DOUBT + 1),
+    "lively": slice(LIVELY, LIVELY + 1),
+    "former": slice(FORMER, FORMER + 6),
     "owed": slice(OWED, OWED + 1),
 }
 
@@ -49,3 +55,7 @@ class Exposure(NamedTuple):
     gain: float  # how much brighter the frame is than the background
     noise: float  # the standard deviation of a cell's luma
     unexplained: float  # the share of cells that differ from the background despite the gain
+    upheaval: float = 0.0  # the share that differ by more than a keyframe could explain
+    recoloured: bool = (
+        False  # whether it has lost or regained its colour, as on a switch to infrared
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillground.frames import Frame, Mask, white_level
-from stillground.kernels.bands import run_in_bands, usable_cores
+from stillground.kernels.bands import run_in_bands, usual_threads
 from stillground.methods.stillnet import picture, priming
 from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
@@ -22,7 +22,6 @@ from stillground.subtractor import Subtractor
 
 _LOGITS_PER_SENSITIVITY = 10.0
 _REST_SECONDS = 0.45
-_NEGLIGIBLE_RATE = 1e-9  # Who asks for less wants the background kept, even when the view changes.
 
 
 class StillNet(Subtractor):
@@ -49,12 +48,12 @@ class StillNet(Subtractor):
     ) -> None:
         super().__init__(fps, threads)
         self.sensitivity, self.hold = sensitivity, hold
-        self._usual_threads = min(usable_cores(), 4)
-        self._scene_changed = self._followed = False
+        self._usual_threads = usual_threads()
+        self._followed = False  # whether the last frame was learned from
 
     @property
     def scene_changed(self) -> bool:
-        return self._scene_changed
+        return self._followed and self._model.upset
 
     @property
     def stir(self) -> Stir | None:
@@ -68,27 +67,26 @@ class StillNet(Subtractor):
     def _allocate(self, height: int, width: int, channels: int) -> None:
         quarter = quarter_size(height, width)
         self._model = SceneModel(height, width, quarter, shipped_weights())
-        self._scene_changed = self._followed = False
+        self._followed = False
         self._picture = np.zeros((height, width, channels), np.float32)
 
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
         model = self._model
         model.threads = self.threads or self._usual_threads
-        was_upset, self._followed = model.summary.upset, learning_rate != 0
-        lost = model.lost and (learning_rate is None or learning_rate > _NEGLIGIBLE_RATE)
-        if not model.summary.frames or learning_rate == 1 or lost:
+        model.upset, self._followed = False, learning_rate != 0
+        if not model.summary.frames or learning_rate == 1 or (model.lost and learning_rate is None):
             model.observe(frame, steady=False)
             model.restart()
             np.multiply(frame, np.float32(1 / white_level(frame.dtype)), out=self._picture)
         else:
             model.observe(frame)
-            model.judge(remember=learning_rate != 0)
+            model.judge(seconds, remember=learning_rate != 0)
             if learning_rate != 0:
                 # As in MOG2, a high rate also takes in stopped objects sooner.
                 hold = min(self.hold, seconds / learning_rate) if learning_rate else self.hold
                 model.learn(seconds, hold, learning_rate)
-                picture.refresh(self._picture, frame, model, model.summary.frames < 8)
-        self._scene_changed = bool(model.summary.upset and not was_upset)
+                unsettled = model.summary.frames < 8 or model.summary.unsettled < 2
+                picture.refresh(self._picture, frame, model, unsettled)
         return self._enlarged(np.zeros(frame.shape[:2], np.uint8))
 
     def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from stillground.kernels.jit import kernel
 from stillground.kernels.lanes import (
     LANES,
@@ -24,6 +26,7 @@ from stillground.methods.stillnet.state import Exposure
 
 _TINY = 1e-16  # keeps decaying values clear of slow subnormal numbers
 _MOST_SUPPORT = 1000.0
+_DOUBTFUL_HOLD = 0.6  # seconds for which a mean from before a change of scene can make foreground
 
 
 class Rates(NamedTuple):
@@ -36,6 +39,7 @@ class Rates(NamedTuple):
     history: float
     recent: float
     motion: float
+    former: float
 
     @classmethod
     def after(cls, seconds: float, frames: int, learning_rate: float | None) -> "Rates":
@@ -49,10 +53,11 @@ class Rates(NamedTuple):
             seconds,
             rate(4.0, 0.06) if learning_rate is None else learning_rate,
             float(learning_rate is None),
-            rate(0.15, 0.6) if learning_rate is None else min(25 * learning_rate, 0.6),
+            rate(0.12, 0.5) if learning_rate is None else min(25 * learning_rate, 0.6),
             max(rate(15.0, 0.03), 1 / (frames + 1)),
             rate(0.12, 0.7),
             rate(0.5, 0.5),
+            rate(3.0, 0.05),
         )
 
 
@@ -99,6 +104,13 @@ def remember_verdict(verdict: Planes, state: Planes, grid: Grid, history: float)
     return covered / (grid.rows * grid.columns)
 
 
+def cast_doubt(state: Planes) -> None:
+    """After a change of scene, learn afresh. Objects that were there before it stay."""
+    fresh = state[st.AGE] < _DOUBTFUL_HOLD
+    state[st.DOUBT] = fresh * state[st.INSIDE]
+    state[st.SUPPORT] = np.minimum(state[st.SUPPORT], 3)
+
+
 @kernel
 def learn(
     features: Planes,
@@ -124,9 +136,12 @@ def learn(
         store(state, st.RECENT, at, (recent + (seen[0] + black - recent) * rates.recent) * inside)
 
         drift = difference(seen, read_cell(state, st.ANCHOR, at, black, gain))
-        stirred = above(root(dot(drift, drift)), 7 * noise + 0.025 * exposure.scale)
+        usual = root(load(state, st.DETAIL_VARIANCE, at)) + noise
+        wavering = smaller(root(load(state, st.LUMA_VARIANCE, at)), 0.02 * exposure.scale)
+        stirred = above(root(dot(drift, drift)), 6 * noise + 3 * wavering + 0.015 * exposure.scale)
         steady = (load(state, st.STEADY, at) + rates.seconds) * (1 - stirred)
         store(state, st.STEADY, at, steady)
+        _blend(state, st.LIVELY, at, above(0.25, steady) + _TINY, splat(rates.history))
         settling = larger(rates.seconds / (steady + rates.seconds), rates.history)
 
         # An object's rim is not learned either, or it would be eaten from the outside in.
@@ -135,22 +150,32 @@ def learn(
             near = larger(near, load(state, st.BELIEF, at + (i // 3 - 1) * grid.stride + i % 3 - 1))
         clear = larger(1 - 2 * near, 0.0) * inside
         stale = larger(2 * _probability(load(verdict, STALE, at)) - 1, 0.0)
-        stale *= above(0.5, belief) * inside
+        # What a ghost uncovers keeps still. What moves may be an object that was missed.
+        stale *= above(0.5, belief) * inside * (1 - 0.75 * stirred)
 
         # What keeps moving on one spot ages too, slowly, so nothing is foreground for ever.
-        usual = root(load(state, st.DETAIL_VARIANCE, at)) + noise
-        pace = 1 - 0.75 * above(motion, 5 * usual + 0.02 * exposure.scale)
+        doubt = load(state, st.DOUBT, at)
+        doubtful = above(doubt, 0.5) * rates.newcomer
+        # After a change of scene, the change itself is still in `motion`.
+        active = doubtful * stirred + (1 - doubtful) * above(
+            motion, 5 * usual + 0.02 * exposure.scale
+        )
+        pace = 1 - 0.75 * active
         covered = above(near, 0.5) * inside
         age = load(state, st.AGE, at)
         # The time before an object's first frame, which may be a long gap, is not its own.
         older = larger(age + pace * rates.seconds * above(age, 5e-4), 1e-3)
         age = covered * older + (1 - covered) * age * (1 - rates.recent)
-        expired = above(age, hold)
+        expired = larger(above(age, hold), doubtful * above(age, _DOUBTFUL_HOLD))
         store(state, st.AGE, at, age * (1 - expired) + _TINY)
+
+        # What `hold` has made background must not be judged by its past as foreground.
+        for plane in (st.BUSY, st.FLICKER):
+            store(state, plane, at, load(state, plane, at) * (1 - above(age, hold)))
 
         support = load(state, st.SUPPORT, at)
         rate = clear * larger(rates.newcomer / (support + 1), rates.background)
-        spread_rate = rate * (1 - stale)
+        spread_rate = rate * (1 - stale) * (1 - doubt)
         least = noise * noise
         detail = (change[1] * change[1] + change[2] * change[2] + change[3] * change[3]) * (1 / 3)
         chroma = (change[4] * change[4] + change[5] * change[5]) * 0.5
@@ -160,16 +185,21 @@ def learn(
 
         replaced = larger(stale * rates.stale, expired)
         rate = larger(rate, replaced)
+        store(state, st.DOUBT, at, doubt * (1 - rate) * above(doubt, 0.01))
         support = smaller(support + clear, _MOST_SUPPORT)
         store(state, st.SUPPORT, at, support + (smaller(support, 8.0) - support) * replaced)
         owed = load(state, st.OWED, at)
         owed += (1 - owed) * smaller(rate + 10 * abs(gain - 1), 1.0)
         store(state, st.OWED, at, owed)
+        forgetting = larger(larger(rates.former, doubt), expired)
         for feature in range(FEATURES):
             base = black if feature < RED_BLUE else 0.0
             value, mean = load(features, feature, at), load(state, st.MEAN + feature, at)
             mean = smaller(mean + (mean - base) * (gain - 1), larger(mean, 1.0))  # White clips.
-            store(state, st.MEAN + feature, at, (mean + (value - mean) * rate) * inside)
+            mean = (mean + (value - mean) * rate) * inside
+            store(state, st.MEAN + feature, at, mean)
+            former = base + (load(state, st.FORMER + feature, at) - base) * gain
+            store(state, st.FORMER + feature, at, (former + (mean - former) * forgetting) * inside)
             store(state, st.PREVIOUS + feature, at, value)
             anchor = base + (load(state, st.ANCHOR + feature, at) - base) * gain
             store(state, st.ANCHOR + feature, at, (anchor + (value - anchor) * settling) * inside)

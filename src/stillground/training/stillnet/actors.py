@@ -1,55 +1,16 @@
-"""The things that move through a synthetic scene, and their shadows."""
+"""The things that move through a synthetic scene, and the paths that they take."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from stillground.training.photos import Photos
-from stillground.training.stillnet.chance import (
-    SIZE,
-    Floats,
-    as_floats,
-    log_uniform,
-    recolour,
-    smooth_field,
-    wander,
-)
-from stillground.training.stillnet.course import Course
-from stillground.training.stillnet.paint import paint_sprite, premultiplied
-
-_NO_SHADE = np.zeros(0, np.float32)
-
-
-class Sun(NamedTuple):
-    """How shadows fall."""
-
-    length: float  # negative ones point towards the camera
-    lean: float
-    softness: float
-    spread: float
-    shade: Floats
-
-    @classmethod
-    def draw(cls, rng: Generator) -> "Sun":
-        depth = rng.uniform(0.15, 0.85)
-        blue = rng.uniform(-0.1, 0.4) * depth * (1 - depth)
-        return cls(
-            rng.choice([-1, 1]) * log_uniform(rng, 0.12, 0.8),
-            rng.uniform(-1.2, 1.2),
-            log_uniform(rng, 0.6, 8) * (1.2 - depth),
-            1.0,
-            np.array([depth + blue, depth, depth - blue], np.float32),
-        )
-
-    @classmethod
-    def indoors(cls, rng: Generator) -> "Sun":
-        """The wide, faint shade or glow that a person throws on walls and floors."""
-        shade = rng.uniform(-0.12, 0.35) + rng.normal(0, 0.025, 3)
-        length, lean = rng.choice([-1, 1]) * rng.uniform(0.5, 1.2), rng.uniform(-0.7, 0.7)
-        return cls(length, lean, log_uniform(rng, 2, 9), rng.uniform(1, 2), shade.astype("f4"))
+from stillground.training.stillnet.chance import FINE, SIZE, Floats, log_uniform, wander
+from stillground.training.stillnet.figures import build_block, build_figure
+from stillground.training.stillnet.paint import Pose, texture
+from stillground.training.stillnet.vehicles import Points, build_vehicle
 
 
 class Lane(NamedTuple):
@@ -59,130 +20,143 @@ class Lane(NamedTuple):
     heading: float
     size: float
     speed: float
+    tilt: float | None  # how far the camera looks down on it, if it is a road
 
     @classmethod
-    def draw(cls, rng: Generator, fps: float, course: Course) -> "Lane":
-        size = log_uniform(rng, 7, 50) if rng.random() < 0.4 else log_uniform(rng, 30, 130)
-        size *= course.close_up_zoom if rng.random() < course.close_up else 1
-        speed = log_uniform(rng, 0.3, 7) * (size / 50) ** 0.5 * (25 / fps) ** 0.4
-        place = rng.uniform(0.05 * SIZE, 0.95 * SIZE, 2).astype(np.float32)
-        return cls(place, rng.uniform(0, 2 * np.pi), size, speed)
+    def draw(cls, rng: Generator, fps: float, road: bool, stage: "Stage") -> "Lane":
+        kind = rng.random()
+        low: float
+        low, high = (
+            (3, 16) if kind < (0.15 if road else 0.25) else (14, 65) if kind < 0.82 else (60, 150)
+        )
+        if stage.stark and kind > 0.25:
+            low, high = (2.5, 7) if kind < 0.5 else (14, 65) if kind < 0.7 else (45, 110)
+        size = log_uniform(rng, low, high) * (0.55 if road and kind > 0.82 else 0.85 if road else 1)
+        speed = log_uniform(rng, 0.15, 3) * (size / 25) ** 0.5 * (25 / fps) ** 0.4
+        if stage.stark and size < 16:
+            speed = log_uniform(rng, 0.5, 9)
+        # More passes under a tree than through its crown.
+        places = rng.uniform(0.05 * SIZE, 0.95 * SIZE, (3, 2)).astype(np.float32)
+        place = places[stage.restless[tuple(places.astype(int).T)].argmin()]
+        heading = rng.uniform(0, 2 * np.pi)
+        if rng.random() < 0.35:
+            heading = rng.choice([0, np.pi]) + rng.normal(0, 0.15)
+        return cls(
+            place,
+            heading,
+            size,
+            speed * (1 + road * rng.uniform(0.5, 3)),
+            rng.uniform(0.1, 0.8) if road else None,
+        )
+
+
+class Stage(NamedTuple):
+    """What all the actors of a scene share."""
+
+    photos: Photos
+    frames: int
+    ground: Floats  # the empty scene
+    restless: Floats  # where it stirs
+    sun: Points  # where the shadow of a point one unit up falls on the ground
+    softness: float  # of that shadow
+    stark: bool  # whether actors are sudden, plain, and often very small or large
+    peopled: bool  # whether actors may be in the first frame
 
 
 class Actor:
     """Passes a point of its lane, and perhaps rests there. It may rest there from the start."""
 
-    def __init__(
-        self, rng: Generator, photos: Photos, frames: int, lane: Lane, ground: Floats, rests: bool
-    ) -> None:
-        self._sprite = _sprite(rng, photos, lane.size * rng.uniform(0.75, 1.25), ground)
-        self._shadows: dict[float, Floats] = {}
+    def __init__(self, rng: Generator, stage: Stage, lane: Lane, rests: bool) -> None:
+        self._build(rng, stage, lane)
+        frames = stage.frames
         arrival = rng.uniform(-0.05, 1) * frames
         rest = 0.0
         if rests:
-            arrival = rng.uniform(0.05, 0.5) * frames if rng.random() < 0.8 else -1.0
+            arrival = (
+                rng.uniform(0.05, 0.5) * frames if rng.random() < 0.5 or not stage.peopled else -1.0
+            )
             rest = rng.uniform(0.05, 1.2 if arrival > 0 else 0.6) * frames
         time = np.arange(frames)
         moving = (time < arrival) | (time >= arrival + rest)
         travel = np.minimum(time - arrival, 0) + np.maximum(time - arrival - rest, 0)
         travel *= lane.speed * rng.uniform(0.8, 1.2)
         # Until it first moves, it is part of the background for all anyone can tell.
-        self.counts_from = max(1, int(np.argmax(travel > 1))) if rests and arrival < 0 else 1
-        if rests and arrival < 0 and travel[-1] <= 1:
+        self.counts_from = max(1, int(np.argmax(travel > 0.5))) if rests and arrival < 0 else 1
+        if rests and arrival < 0 and travel[-1] <= 0.5:
             self.counts_from = frames
+        # Some come out of a door, or out of a gap in the recording.
+        self._enters = arrival if rng.random() < (0.6 if stage.stark else 0.05) else 0
 
-        heading = lane.heading + travel * rng.normal(0, 0.002)
+        heading = lane.heading + travel * rng.normal(0, 0.004 if self.walks else 0.0005)
         place = lane.place + rng.normal(0, 0.15 * lane.size, 2)
-        self._scale = np.exp(np.clip(travel * rng.normal(0, 0.003), -0.7, 0.5))
-        self._y = place[0] + travel * np.sin(heading) + self._scale * len(self._sprite) / 2
+        self._scale = np.exp(np.clip(travel * rng.normal(0, 0.005), -0.7, 0.5))
+        self._y = place[0] + travel * np.sin(heading) + self._scale * len(self.sprite) / 2 / FINE
         self._x = place[1] + travel * np.cos(heading)
-        self._bend = rng.uniform(0, 0.06) * self._sprite.shape[1] * (rng.random() < 0.5)
-        self._phase = np.cumsum(moving * rng.uniform(0.1, 0.6))
-        if arrival > 0 and rng.random() < 0.6:  # People fidget.
-            self._phase += wander(rng, frames, log_uniform(rng, 5, 40)) * rng.uniform(0, 1)
-            self._x += wander(rng, frames, 30) * rng.uniform(0, 2)
+        limber = self.walks and rng.random() < 0.65
+        self._bend = rng.uniform(0, 0.05) * self.sprite.shape[1] / FINE * limber
+        self._stride = rng.uniform(0, 0.5) * limber
+        self._phase = np.cumsum(moving * rng.uniform(0.1, 0.5))
+        if limber and arrival > 0:  # People fidget.
+            self._phase += wander(rng, frames, log_uniform(rng, 5, 40)) * rng.uniform(0, 0.7)
+            self._x += wander(rng, frames, 30) * rng.uniform(0, 1)
 
-    def draw(
-        self, canvas: Floats, cover: Floats, frame: int, shake: tuple[float, float], sun: Sun | None
-    ) -> None:
-        """Draw the actor or, given a sun, its shadow."""
-        scale = float(self._scale[frame])
-        foot = (float(self._y[frame] + shake[0]), float(self._x[frame] + shake[1]))
-        sway = (self._bend * scale, float(self._phase[frame]))
-        if sun is None:
-            paint_sprite(canvas, cover, self._sprite, foot, (scale, scale, 0.0), sway, _NO_SHADE)
-            return
-        pad = int(3 * sun.softness) + 1
-        if sun.softness not in self._shadows:
-            alpha = ndimage.gaussian_filter(np.pad(self._sprite[..., 3], pad), sun.softness)
-            self._shadows[sun.softness] = np.repeat(alpha[..., None], 4, axis=2)
-        foot = (foot[0] + (pad * sun.length - 2) * scale, foot[1] - pad * sun.lean * scale)
-        shape = (scale * sun.length, scale * sun.spread, sun.lean * scale)
-        paint_sprite(canvas, cover, self._shadows[sun.softness], foot, shape, sway, sun.shade)
-
-
-def cast(
-    rng: Generator, photos: Photos, frames: int, fps: float, ground: Floats, course: Course
-) -> list[Actor]:
-    """No one, a few passers-by, or busy traffic. `ground` is the scene's mean colour."""
-    kind = rng.random()
-    if kind < 0.06:
-        return []
-    if kind < 0.25:
-        lanes = [Lane.draw(rng, fps, course) for _ in range(rng.integers(1, 3))]
-        return [
-            Actor(rng, photos, frames, lane, ground, rests=rng.random() < 0.05)
-            for lane in lanes
-            for _ in range(
-                1 + min(16, int(frames * lane.speed / lane.size * rng.uniform(0.1, 0.5)))
+    def _build(self, rng: Generator, stage: Stage, lane: Lane) -> None:
+        size = lane.size * FINE * rng.uniform(0.75, 1.25)
+        self.walks = lane.tilt is None
+        if lane.tilt is None:
+            ground = stage.ground[int(lane.place[0]), int(lane.place[1])]
+            if stage.stark and rng.random() < 0.65:
+                rgb, alpha = build_block(rng, stage.photos, size)
+            else:
+                rgb, alpha = build_figure(rng, stage.photos, size, ground)
+            self.margin = int(3 * stage.softness) + 4
+            rgb = np.pad(rgb, ((self.margin,) * 2, (self.margin,) * 2, (0, 0)))
+            alpha = shadow = np.pad(alpha, self.margin)
+            feet = alpha * (np.arange(len(alpha)) > len(alpha) - self.margin - 0.06 * size)[:, None]
+            underside = np.minimum(2 * ndimage.gaussian_filter(feet, (1 + size / 60, size / 12)), 1)
+            underside[[0, -1]] = 0
+        else:
+            rgb, alpha, shadow, underside = build_vehicle(
+                rng, stage.photos, size, lane.heading, lane.tilt, stage.sun
             )
+        smear = np.abs([np.sin(lane.heading), np.cos(lane.heading)]) * lane.speed
+        blur = np.minimum(rng.uniform(0, 0.9, 2) + smear * max(0, rng.uniform(-0.3, 0.4)), 1.5)
+        self.sprite = ndimage.gaussian_filter(texture(rgb, alpha), (*blur, 0))
+        shadow = ndimage.gaussian_filter(shadow, stage.softness)
+        self.shadow, self.underside = (a[..., None].repeat(4, axis=2) for a in (shadow, underside))
+
+    def pose(self, frame: int, shake: tuple[float, float]) -> Pose | None:
+        """None if it is far from the view."""
+        scale, y, x = float(self._scale[frame]), float(self._y[frame]), float(self._x[frame])
+        reach = SIZE / 2 + max(self.sprite.shape) * scale
+        if frame < self._enters or max(abs(y - SIZE / 2), abs(x - SIZE / 2)) > reach:
+            return None
+        sway = self._bend * scale, self._stride, float(self._phase[frame])
+        return Pose(y + shake[0], x + shake[1], scale, scale, 0.0, *sway)
+
+
+def cast(rng: Generator, stage: Stage, fps: float, roads: float) -> list[Actor]:
+    """No one, a few passers-by, or busy traffic. `roads` is the share of vehicles."""
+    kind = rng.random()
+    if kind < 0.05:
+        return []
+    if kind < 0.27 + 0.4 * roads:
+        lanes = [
+            Lane.draw(rng, fps, rng.random() < roads, stage) for _ in range(rng.integers(1, 4))
+        ]
+        # A lane that is never still must not pass for water or a screen.
+        density = log_uniform(rng, 0.12, 0.8)
+        return [
+            Actor(rng, stage, lane, rests=rng.random() < 0.05)
+            for lane in lanes
+            for _ in range(1 + min(18, int(stage.frames * lane.speed / lane.size * density)))
         ]
     return [
-        Actor(rng, photos, frames, Lane.draw(rng, fps, course), ground, rests=rng.random() < 0.45)
-        for _ in range(rng.integers(1, 4 + frames // 60))
-    ]
-
-
-def _sprite(rng: Generator, photos: Photos, size: float, ground: Floats) -> Floats:
-    if photos.cutouts and rng.random() < 0.7:
-        image = photos.cutouts[rng.integers(len(photos.cutouts))]
-        if rng.random() < 0.5:
-            image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-    else:
-        image = _shape(rng, photos)
-    zoom = size / (image.height * image.width) ** 0.25 / max(image.size) ** 0.5
-    height, width = max(3, round(image.height * zoom)), max(3, round(image.width * zoom))
-    rgba = as_floats(image.resize((width, height), Image.Resampling.BILINEAR))
-    rgb = recolour(rng, rgba[..., :3])
-    kind = rng.random()
-    if kind < 0.1:  # camouflage
-        rgb += (ground - rgb.mean(axis=(0, 1))) * rng.uniform(0.5, 1)
-    elif kind < 0.28:  # dark clothes and cars, which must not pass for shadows
-        rgb *= rng.uniform(0.1, 0.5)
-    elif kind < 0.38:
-        rgb += (1 - rgb) * rng.uniform(0.3, 0.8)
-    elif kind < 0.55:  # Only a part, such as the legs, is like the ground.
-        part = (smooth_field(rng, max(height, width) / 2, height, width) * 8).clip(0, 1)[..., None]
-        like = ground * rng.uniform(0.5, 1.3) + (rgb - rgb.mean(axis=(0, 1))) * rng.uniform(
-            0.2, 0.7
+        Actor(
+            rng,
+            stage,
+            Lane.draw(rng, fps, rng.random() < roads, stage),
+            rests=rng.random() < 0.42,
         )
-        rgb += (like - rgb) * part
-    elif kind < 0.62:  # one plain colour
-        rgb[:] = rng.random(rng.choice([1, 3]))
-    sprite = np.pad(premultiplied(np.maximum(rgb, 0), rgba[..., 3]), ((3, 3), (3, 3), (0, 0)))
-    blurred: Floats = ndimage.gaussian_filter(sprite, (*rng.uniform(0.1, 0.9, 2), 0))
-    return blurred
-
-
-def _shape(rng: Generator, photos: Photos) -> Image.Image:
-    """Boxes and ovals filled with parts of photos, from busy to plain."""
-    height, width = (int(side) for side in rng.integers(50, 130, 2))
-    image = Image.new("RGBA", (width, height))
-    for part in range(rng.integers(1, 5)):
-        alpha = Image.new("L", image.size)
-        left, top, right, bottom = rng.uniform(0, 0.45 if part else 0.2, 4)
-        box = (left * width, top * height, (1 - right) * width, (1 - bottom) * height)
-        pen = ImageDraw.Draw(alpha)
-        (pen.ellipse if rng.random() < 0.5 else pen.rectangle)(box, fill=255)
-        image.paste(photos.patch(rng, height, width, log_uniform(rng, 0.3, 20)), mask=alpha)
-    return image.rotate(rng.normal(0, 12) * rng.integers(2), Image.Resampling.BILINEAR, expand=True)
+        for _ in range(rng.integers(1 + stage.stark, 4 + stage.stark + stage.frames // 70))
+    ]

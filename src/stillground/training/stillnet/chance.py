@@ -1,4 +1,7 @@
-"""Random draws that the parts of a scene share."""
+"""Random draws that the parts of a scene share.
+
+A scene is drawn with one pixel for each quarter of a cell, and all lengths are in those pixels.
+"""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,7 +10,12 @@ from PIL import Image
 
 Floats = NDArray[np.float32]
 
-SIZE = 160  # pixels along a scene's side
+SIZE = 96  # pixels along a scene's side
+FINE = 2  # Textures have this many to a pixel, so that moving them does not blur them.
+
+
+# A scene has one main hardship and seldom others: little is learned where they pile up.
+THEMES = {"road": 0.2, "shadows": 0.2, "wind": 0.16, "light": 0.14, "clutter": 0.1, "plain": 0.2}
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -15,10 +23,10 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def smooth_field(
-    rng: Generator, wavelength: float, height: int = SIZE, width: int = SIZE
+    rng: Generator, wavelength: float, height: int = SIZE, width: int = SIZE, flatten: float = 1
 ) -> Floats:
-    """Noise of about unit deviation whose bumps are `wavelength` pixels wide."""
-    rows, columns = height / wavelength, width / wavelength
+    """Noise of about unit deviation whose bumps are `wavelength` wide, `flatten` times lower."""
+    rows, columns = height / wavelength * flatten, width / wavelength
     coarse = rng.standard_normal((int(rows) + 4, int(columns) + 4), np.float32)
     top, left = 1 + rng.random(2)
     box = (left, top, left + columns, top + rows)
@@ -26,9 +34,9 @@ def smooth_field(
 
 
 def region(rng: Generator, sharpness: float, size: int = SIZE) -> Floats:
-    """A random part of the scene, as weights in 0..1."""
-    field = smooth_field(rng, log_uniform(rng, 40, 160), size, size)
-    field -= np.quantile(field, rng.uniform(0.0, 0.85))
+    """A random part of a square, as weights in 0..1."""
+    field = smooth_field(rng, log_uniform(rng, 0.22, 1) * size, size, size)
+    field -= np.quantile(field[::4, ::4], rng.uniform(0.0, 0.85))
     return np.clip(field * np.float32(sharpness) + 0.5, 0, 1)
 
 
@@ -40,16 +48,15 @@ def wander(rng: Generator, frames: int, period: float) -> Floats:
 
 def recolour(rng: Generator, rgb: Floats) -> Floats:
     """The same picture with other saturation, contrast, brightness and cast."""
-    grey = rgb.mean(axis=-1, keepdims=True)
-    rgb = grey + (rgb - grey) * rng.uniform(0.15, 1.2)
-    mean = rgb.mean(axis=(0, 1))
-    rgb = mean + (rgb - mean) * (
-        rng.uniform(0.7, 1.3) if rng.random() < 0.7 else rng.uniform(0, 0.6)
-    )
+    saturation = rng.uniform(0.15, 1.2)
+    contrast = rng.uniform(0.7, 1.3) if rng.random() < 0.75 else rng.uniform(0, 0.6)
+    mixing = saturation * np.eye(3) + (1 - saturation) / 3
     if rng.random() < 0.3:
-        rgb = rgb[..., rng.permutation(3)]
-    rgb = rgb * log_uniform(rng, 0.6, 1.4) * (1 + 0.05 * rng.standard_normal(3))
-    return np.asarray(rgb.clip(0.005, 1.15), np.float32)
+        mixing = mixing[:, rng.permutation(3)]
+    mixing *= log_uniform(rng, 0.6, 1.4) * (1 + 0.05 * rng.standard_normal(3))
+    mean = rgb[::3, ::3].mean(axis=(0, 1)) @ mixing
+    mixed = rgb @ (mixing * contrast).astype(np.float32) + (mean * (1 - contrast)).astype("f4")
+    return np.asarray(mixed.clip(0.005, 1.15), np.float32)
 
 
 def as_floats(image: Image.Image) -> Floats:

@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_linear_bn_weights
 
 from stillground.methods.stillnet.network import LAYERS, STALE, Weights
+from stillground.training.stillnet.samples import USUAL_WEIGHT
 
 
 class TorchNetwork(nn.Module):
@@ -17,6 +19,11 @@ class TorchNetwork(nn.Module):
             inputs = layer.inputs * layer.size**2
             self.matrices.append(torch.randn(layer.outputs, inputs) * (1.5 / inputs) ** 0.5)
             self.biases.append(torch.full((layer.outputs,), 0.05))
+        # Without them, most units of the coarse levels die, and with them the view of the context.
+        self.norms = nn.ModuleList(
+            nn.BatchNorm2d(layer.outputs, momentum=0.005) if layer.level else nn.Identity()
+            for layer in LAYERS
+        )
         with torch.no_grad():
             self.biases[-1].fill_(-2)  # Most of a scene is background.
 
@@ -31,29 +38,37 @@ class TorchNetwork(nn.Module):
                 enlarged = functional.interpolate(planes, scale_factor=2)
                 planes = finer + enlarged[..., : finer.shape[2], : finer.shape[3]]
             filters = self.matrices[index].view(layer.outputs, -1, layer.size, layer.size)
-            planes = functional.conv2d(planes, filters, self.biases[index], padding=layer.size // 2)
+            bias = None if layer.level else self.biases[index]
+            planes = functional.conv2d(planes, filters, bias, padding=layer.size // 2)
+            planes = self.norms[index](planes)
             if index < len(LAYERS) - 1:
                 planes = functional.relu(planes, inplace=True)
         return planes[:, : STALE + 1]
 
     def export(self) -> Weights:
-        return {
-            f"{name}{index}": tensor.detach().numpy().copy()
-            for name, tensors in (("weight", self.matrices), ("bias", self.biases))
-            for index, tensor in enumerate(tensors)
-        }
+        """The weights, with each norm folded into its convolution."""
+        weights = {}
+        for index, norm in enumerate(self.norms):
+            matrix, bias = self.matrices[index], self.biases[index]
+            if isinstance(norm, nn.BatchNorm2d):
+                assert norm.running_mean is not None and norm.running_var is not None
+                stats = norm.running_mean, norm.running_var, norm.eps
+                matrix, bias = fuse_linear_bn_weights(matrix, None, *stats, norm.weight, norm.bias)
+            weights[f"weight{index}"] = matrix.detach().numpy().copy()
+            weights[f"bias{index}"] = bias.detach().numpy().copy()
+        return weights
 
 
 def loss(verdict: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy, plus a Dice term so that a small object counts as much as a large one."""
-    cover, weight = targets[:, :STALE], targets[:, -1:]
+    cover, weight = targets[:, :STALE], targets[:, -1:] / USUAL_WEIGHT
     entropy = functional.binary_cross_entropy_with_logits(
         verdict, targets[:, : STALE + 1], reduction="none"
     )
     found = torch.sigmoid(verdict[:, :STALE]) * weight
     overlap = (found * cover).sum((1, 2, 3))
     both = (found + cover * weight).sum((1, 2, 3))
-    dice = 1 - (2 * overlap + 20) / (both + 20)
+    dice = 1 - (2 * overlap + 8) / (both + 8)
     each = (entropy[:, :STALE] * weight).mean((1, 2, 3)) + 0.3 * entropy[:, STALE].mean((1, 2))
     # The root keeps a few hopeless samples from outweighing the many that can be got right.
-    return (each + 0.15 * dice + 0.02).sqrt().mean()
+    return (each + 0.13 * dice + 0.05).sqrt().mean()

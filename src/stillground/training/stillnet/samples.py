@@ -8,18 +8,20 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from stillground.methods.stillnet import state as st
+from stillground.methods.stillnet.evidence import SIDEWAYS
 from stillground.methods.stillnet.grid import FEATURES
-from stillground.methods.stillnet.network import Weights
+from stillground.methods.stillnet.network import STALE, Weights
 from stillground.methods.stillnet.scene import SceneModel
+from stillground.options import DEFAULT_FPS
 from stillground.training.photos import Photos
-from stillground.training.stillnet.chance import SIZE, Floats
-from stillground.training.stillnet.course import Course
+from stillground.training.stillnet.chance import SIZE, Floats, log_uniform, smooth_field
 from stillground.training.stillnet.footage import Footage, Shot
 
-QUARTER = 2
-CELLS = SIZE // (2 * QUARTER)
+CELLS = SIZE // 2
 FULL = 127  # Samples are stored as int8, with this for 1.
-_KEPT = 1 / 5  # Neighbouring frames teach much the same.
+USUAL_WEIGHT = 0.4
+_OBJECT_WEIGHT = 0.55  # What is missed gets learned, and is then missed again.
+_KEPT = 1 / 7  # Frames of one scene teach much the same.
 
 
 class Samples(NamedTuple):
@@ -29,54 +31,95 @@ class Samples(NamedTuple):
     targets: NDArray[np.int8]  # each quarter's cover, staleness, and the cell's weight
 
 
-def collect(
-    photos: Photos, course: Course, weights: Weights, seed: tuple[int, ...], count: int
-) -> Samples:
+def collect(photos: Photos, weights: Weights, seed: tuple[int, ...], count: int) -> Samples:
     rng = np.random.default_rng(seed)
     evidence: list[NDArray[np.int8]] = []
     targets: list[NDArray[np.int8]] = []
     while len(evidence) < count:
-        footage = Footage(rng, photos, course)
-        model = SceneModel(SIZE, SIZE, QUARTER, weights)
+        footage = Footage(rng, photos)
+        zoom = footage.sensor.zoom
+        model = SceneModel(SIZE * zoom, SIZE * zoom, zoom, weights)
+        # Many users never say what their frame rate is.
+        seconds = 1 / (DEFAULT_FPS if rng.random() < 0.3 else footage.fps)
+        blunder = _Blunder(rng, footage.frames)
         for frame, shot in enumerate(footage):
             model.observe(shot.frame)
             if not frame:
                 model.restart()
                 continue
-            model.weigh()
-            if rng.random() < _KEPT:
-                evidence.append(_stored(model.grid.cells(model.network.evidence)))
-                targets.append(_stored(_targets(model, footage, shot, frame)))
+            model.weigh(seconds)
             model.network.run()
-            model.learn(1 / footage.fps, math.inf)
-    return Samples(np.array(evidence[:count]), np.array(targets[:count]))
+            verdict = model.grid.cells(model.network.verdict)
+            dull = not shot.cover.any() and verdict.max() < 0
+            kept = _KEPT / 4 if dull else _KEPT
+            if shot.given:  # Something large can appear between two frames; a speck is weather.
+                kept = 0.4 if shot.cover.mean() > 0.04 else _KEPT * (frame > footage.opens)
+            if rng.random() < kept:
+                evidence.append(_stored(model.network.evidence()))
+                targets.append(_stored(_targets(model, footage, shot, frame)))
+            if shot.given:
+                verdict[:STALE] = 12 * _cells(model, footage.sensor.magnify(shot.cover))[:STALE] - 6
+                verdict[STALE] = -6
+            if len(evidence) == count:
+                break
+            blunder.commit(verdict, shot, frame)
+            model.learn(seconds, math.inf)
+    return Samples(np.array(evidence), np.array(targets))
+
+
+def mirrored(samples: Samples) -> Samples:
+    """What the same footage would have given with left and right swapped."""
+    signs = np.ones(samples.evidence.shape[-1], np.int8)
+    signs[list(SIDEWAYS)] = -1
+    return Samples(
+        samples.evidence[:, :, ::-1] * signs, samples.targets[:, :, ::-1][..., [1, 0, 3, 2, 4, 5]]
+    )
+
+
+class _Blunder:
+    """Overrules some verdicts for a while, so that the network learns to recover from mistakes.
+
+    Its own are too rare in these scenes, and it would come to trust what it said last.
+    """
+
+    def __init__(self, rng: np.random.Generator, frames: int) -> None:
+        self._logit = 6.0 if rng.random() < 0.55 else -6.0
+        start = int(rng.integers(frames)) if rng.random() < 0.36 else frames
+        self._frames = range(start, start + int(log_uniform(rng, 2, 70 if self._logit > 0 else 30)))
+        self._patches = smooth_field(rng, log_uniform(rng, 3, 14), CELLS, CELLS)
+
+    def commit(self, verdict: Floats, shot: Shot, frame: int) -> None:
+        if frame in self._frames:
+            where = self._patches + 0.8 * shot.restless[::2, ::2] > 1.3
+            verdict[:STALE, where] = self._logit
 
 
 def _stored(planes: Floats) -> NDArray[np.int8]:
-    return np.rint(planes * FULL).astype(np.int8).transpose(1, 2, 0)
+    return np.rint(planes * FULL).transpose(1, 2, 0).astype(np.int8, order="C")
+
+
+def _cells(model: SceneModel, picture: NDArray[Any]) -> Floats:
+    planes = model.grid.planes(FEATURES)
+    model.shrink(picture, planes)
+    return model.grid.cells(planes)
 
 
 def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Floats:
-    def cells(picture: NDArray[Any]) -> Floats:
-        planes = model.grid.planes(FEATURES)
-        model.shrink(picture, planes)
-        return model.grid.cells(planes)
-
     def distance(a: Floats, b: Floats) -> Floats:
         apart: Floats = np.sqrt(((a - b)[:4] ** 2).mean(axis=0) + ((a - b)[4:] ** 2).sum(axis=0))
         return apart / np.float32(scale)
 
-    black, scale, gain, noise, _ = model.exposure
+    black, scale, gain, noise = model.exposure[:4]
     known = model.grid.cells(model.state[st.MEAN : st.MEAN + FEATURES]) * np.float32(gain)
     known[:4] = np.minimum(known[:4] + black * (1 - gain), 1)
-    truth = cells(footage.true_background(shot, frame))
-    cover = cells(shot.cover)[:4]
+    truth = _cells(model, footage.true_background(shot, frame))
+    cover = _cells(model, footage.sensor.magnify(shot.cover))[:4]
 
     luma = truth[:4].mean(axis=0) / scale
     contrast = ndimage.morphological_gradient(luma, 3) + truth[:4].std(axis=0) / scale
     tolerance = 0.025 + 1.5 * noise / scale + footage.sensor.blockiness
-    tolerance += min(footage.shakiness, 1.0) * 0.5 * contrast
-    tolerance += 0.4 * ndimage.maximum_filter(cells(shot.restless)[0], 3)
+    tolerance += min(2 * footage.shakiness, 1.0) * 0.5 * contrast
+    tolerance += 0.4 * ndimage.maximum_filter(shot.restless[::2, ::2], 3)
     wrong = distance(known, truth) > tolerance
     covered = cover.max(axis=0) > 0.05
     seen = model.grid.cells(model.features)
@@ -86,4 +129,12 @@ def _targets(model: SceneModel, footage: Footage, shot: Shot, frame: int) -> Flo
     change = ndimage.uniform_filter((seen - known) * covered, (1, 2, 2))
     shows = distance(change, np.zeros_like(change)) > 0.035 + 2.5 * noise / scale
     hidden = covered & (ndimage.uniform_filter(shows.astype(np.float32), 7) < 0.03)
-    return np.concatenate([cover, [stale, np.where(hidden, 0.05, 1)]], dtype=np.float32)
+    # Real footage is full of shadows, leaves and rain, and the network finds them hardest.
+    decoy = shot.decoys.reshape(CELLS, 2, CELLS, 2).max(axis=(1, 3))
+    weight = USUAL_WEIGHT + (1 - USUAL_WEIGHT) * np.maximum(decoy, shot.restless[::2, ::2])
+    # Small objects are far rarer than drops and flakes, and would be given up for them.
+    filled = cover.mean(axis=0)
+    small = (ndimage.uniform_filter(filled, 9) < 0.1) & (shot.restless[::2, ::2] < 0.1)
+    weight = np.where(filled > 0.3, np.where(small, 1, _OBJECT_WEIGHT), weight)
+    weight = np.where(hidden, 0.02, weight)
+    return np.concatenate([cover, [stale, weight]], dtype=np.float32)

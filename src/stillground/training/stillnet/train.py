@@ -5,7 +5,6 @@ import signal
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,19 +16,22 @@ from threadpoolctl import threadpool_limits
 from stillground.errors import OutputError
 from stillground.files import replacing
 from stillground.methods.stillnet import evidence
-from stillground.methods.stillnet.network import Weights
+from stillground.methods.stillnet.network import LAYERS, STALE, Weights
 from stillground.training.photos import Photos, photo_paths
-from stillground.training.stillnet.course import Course, syllabus
 from stillground.training.stillnet.model import TorchNetwork, loss
-from stillground.training.stillnet.samples import FULL, Samples, collect
+from stillground.training.stillnet.samples import CELLS, FULL, Samples, collect, mirrored
 
 PRODUCTS = WEIGHTS, PHOTO_LIST = "weights.npz", "photos.txt"
 
-_BATCH = 32
-_REUSE = 5  # how often a sample is drawn, on average
-_REMEMBERED_ROUNDS = 50
-_PHANTOM_SHARE = 0.15  # of samples also remember another sample's objects
-_FROZEN_SHARE = 0.15  # of samples lose their short-term planes, as under `learning_rate=0`
+_BATCH = 20
+_REUSE = 12  # how often a sample is drawn, on average
+_REMEMBERED_ROUNDS = 70
+_PEAK_RATE = 3e-3
+# This share of samples lose their short-term planes, as under `learning_rate=0`. That also makes
+# the network look at the picture, where it would rather repeat its last verdict.
+_FROZEN_SHARE = 0.25
+_BOLDNESS = 0.5  # logits, to offset the extra weight that shadows and leaves have in the loss
+_SETTLED = 0.88  # After this share of the run, it learns with the norms that it will ship with.
 
 
 class Recipe(NamedTuple):
@@ -50,41 +52,37 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
     network = TorchNetwork()
     checkpoint = output / "checkpoint.pt"
     run = [*recipe, *names]
-    saved: list[Any] = [run, 0, network.state_dict(), [], []]
+    learner, done = _Learner(network, recipe), 0
+    total: dict[str, torch.Tensor] = {}  # of the weights, over the later rounds
     if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
-    saved_run, done, weights, momentum, graduates = saved
-    if saved_run != run:
-        raise OutputError(f"{checkpoint} is from a run with other photos or options")
-    network.load_state_dict(weights)
+        saved_run, done, weights, momentum, total = torch.load(checkpoint, weights_only=True)
+        if saved_run != run:
+            raise OutputError(f"{checkpoint} is from a run with other photos or options")
+        network.load_state_dict(weights)
+        learner.restore(momentum)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_player) as player:
 
-        def play(course: Course, number: int) -> Future[Samples]:
+        def play(number: int) -> Future[Samples]:
             seed = (recipe.seed, number)
-            return player.submit(_play, photos, course, network.export(), seed, recipe.samples)
+            return player.submit(_play, photos, network.export(), seed, recipe.samples)
 
-        for course, rounds in syllabus(recipe.rounds):
-            if done >= rounds.stop:
-                continue
-            learner = _Learner(network, recipe, course, rounds)
-            if done > rounds.start:
-                learner.restore(momentum)
-            coming = play(course, done)
-            while done < rounds.stop:
-                samples = coming.result()
-                if done + 1 < rounds.stop:
-                    coming = play(course, done + 1)
-                mean_loss = learner.learn(samples, done)
-                done, momentum = done + 1, learner.momentum()
-                if done == rounds.stop:
-                    graduates.append(deepcopy(network.state_dict()))
-                with replacing(checkpoint) as file:
-                    torch.save([run, done, network.state_dict(), momentum, graduates], file)
-                yield done, mean_loss
-    # Each course leaves a bias of its own. The mean of their weights has less of either.
-    network.load_state_dict({k: sum(g[k] for g in graduates) / len(graduates) for k in weights})
+        coming = play(done)
+        while done < recipe.rounds:
+            samples = coming.result()
+            if done + 1 < recipe.rounds:
+                coming = play(done + 1)
+            mean_loss = learner.learn(samples, done)
+            if done >= recipe.rounds // 2:
+                total = {k: total.get(k, 0) + torch.tensor(v) for k, v in network.export().items()}
+            done += 1
+            with replacing(checkpoint) as file:
+                torch.save([run, done, network.state_dict(), learner.momentum(), total], file)
+            yield done, mean_loss
+    # The last round's weights fit these scenes best, but their mean does far better on real ones.
+    mean = {k: v.numpy() / (recipe.rounds - recipe.rounds // 2) for k, v in total.items()}
+    mean[f"bias{len(LAYERS) - 1}"][:STALE] += _BOLDNESS
     with replacing(output / WEIGHTS) as file:
-        np.savez(file, allow_pickle=False, **network.export())
+        np.savez(file, allow_pickle=False, **mean)
     (output / PHOTO_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
     checkpoint.unlink()
 
@@ -97,41 +95,45 @@ def _start_player() -> None:
 _photos = cache(Photos)
 
 
-def _play(
-    photos: Path, course: Course, weights: Weights, seed: tuple[int, int], count: int
-) -> Samples:
-    return collect(_photos(photos), course, weights, seed, count)
+def _play(photos: Path, weights: Weights, seed: tuple[int, int], count: int) -> Samples:
+    return collect(_photos(photos), weights, seed, count)
 
 
 class _Learner:
-    """Takes the network through one course."""
-
-    def __init__(
-        self, network: TorchNetwork, recipe: Recipe, course: Course, rounds: range
-    ) -> None:
-        self._network, self._recipe, self._course, self._rounds = network, recipe, course, rounds
+    def __init__(self, network: TorchNetwork, recipe: Recipe) -> None:
+        self._network, self._recipe = network, recipe
+        # Without these instructions, half precision is slower.
+        self._halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         self._memory: deque[Samples] = deque(maxlen=_REMEMBERED_ROUNDS)
         self._optimisers: tuple[torch.optim.Optimizer, ...] = (
             torch.optim.Muon(network.matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam(network.biases),
+            torch.optim.Adam([*network.biases, *network.norms.parameters()], fused=True),
         )
 
     def learn(self, samples: Samples, number: int) -> float:
-        memory, recipe, index = self._memory, self._recipe, self._rounds.index(number)
+        memory, recipe = self._memory, self._recipe
         memory.append(samples)
         rng = np.random.default_rng((recipe.seed, number, 1))
         steps = -(-recipe.samples * _REUSE // _BATCH)
         total = 0.0
+        self._network.train(number < _SETTLED * recipe.rounds)
         for step in range(steps):
-            done = (index + step / steps) / len(self._rounds)
-            rate = self._course.peak_rate * min(
-                1, (index * steps + step + 1) / 50, (1 - done) / 0.7
-            )
+            done = (number + step / steps) / recipe.rounds
+            rate = _PEAK_RATE * min(1, (number * steps + step + 1) / 50, (1 - done) / 0.7)
             picks = rng.integers((len(memory), recipe.samples), size=(_BATCH, 2))
             planes = np.array([memory[batch].evidence[i] for batch, i in picks])
             targets = np.array([memory[batch].targets[i] for batch, i in picks])
-            _mislead(planes, rng)
-            error = loss(self._network(_tensor(planes)), _tensor(targets))
+            if step % 2:
+                planes, targets = mirrored(Samples(planes, targets))
+            planes[rng.random(_BATCH) < _FROZEN_SHARE, :, :, evidence.SHORT_TERM :] = 0
+            if step % 3:
+                company = _company(targets)
+                planes, targets = _tiled(planes[company]), targets[company]
+            with torch.autocast("cpu", torch.bfloat16, self._halved):
+                verdict = self._network(
+                    _tensor(planes, torch.bfloat16 if self._halved else torch.float)
+                )
+            error = loss(_untiled(verdict.float()), _tensor(targets, torch.float).contiguous())
             self._network.zero_grad()
             torch.autograd.backward(error)
             torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
@@ -149,13 +151,26 @@ class _Learner:
             optimiser.load_state_dict(state)
 
 
-def _mislead(planes: np.ndarray, rng: np.random.Generator) -> None:
-    """Spoil some samples' memory, so that the network trusts what it sees over what it said."""
-    for sample in np.flatnonzero(rng.random(_BATCH) < _PHANTOM_SHARE):
-        own, other = planes[sample], planes[sample - 1][..., evidence.PAST_VERDICTS]
-        own[..., evidence.PAST_VERDICTS] = np.maximum(own[..., evidence.PAST_VERDICTS], other)
-    planes[rng.random(_BATCH) < _FROZEN_SHARE, :, :, evidence.SHORT_TERM :] = 0
+def _tiled(samples: np.ndarray) -> np.ndarray:
+    """Join samples in fours. A network that always has a border in sight comes to rely on it, and
+    sees objects in the middle of large frames where there are none."""
+    fours = samples.reshape(-1, 2, 2, *samples.shape[1:]).swapaxes(2, 3)
+    return fours.reshape(len(fours), 2 * CELLS, 2 * CELLS, -1)
 
 
-def _tensor(stored: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(stored).permute(0, 3, 1, 2).float().div_(FULL)
+def _company(targets: np.ndarray) -> np.ndarray:
+    """Which samples to tile. A change of light is joined only to itself: among calm scenes it would
+    look like a large object, and the network would learn to leave holes in those."""
+    fours = np.arange(len(targets)).reshape(-1, 4)
+    relit = (targets[..., STALE].mean(axis=(1, 2)) > 0.12 * FULL)[fours]
+    return np.where(relit | relit[:, :1], fours[:, :1], fours).ravel()
+
+
+def _untiled(verdict: torch.Tensor) -> torch.Tensor:
+    tiles: torch.Tensor = verdict.unflatten(3, (-1, CELLS)).unflatten(2, (-1, CELLS))
+    return tiles.permute(0, 2, 4, 1, 3, 5).flatten(0, 2).contiguous()
+
+
+def _tensor(stored: np.ndarray, precision: torch.dtype) -> torch.Tensor:
+    channels_last = torch.from_numpy(np.ascontiguousarray(stored)).permute(0, 3, 1, 2)
+    return channels_last.to(precision).mul_(1 / FULL)

@@ -1,0 +1,45 @@
+"""Draw stillnet's stages on a generated scene.
+
+python benchmarks/stillnet_picture.py docs/stillnet.png
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+import stillground
+from stillground.methods.stillnet import state as st
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from weather import HEIGHT, SCENES, WIDTH, film
+
+
+def main():
+    scene = SCENES["leaves"]._replace(light=SCENES["rain"].light, shadow=True)
+    *earlier, last = (frame for _, frame, _ in film(scene, seconds=8))
+    subtractor = stillground.create(fps=15)
+    for frame in earlier:
+        subtractor.apply(frame)
+    mask, model = subtractor.apply(last), subtractor._model
+    panels = {
+        "Leaves, rain, an object and its shadow": last,
+        "The background": subtractor.background,
+        "Evidence: the change, in deviations": 255 * model.grid.cells(model.distances[0]),
+        "Evidence: how lively each cell is": 255 * model.grid.cells(model.state[st.LIVELY]),
+        "The network's probability": 255 * subtractor.probability,
+        "The mask": mask,
+    }
+    wide, tall = WIDTH + 8, HEIGHT + 28
+    sheet = Image.new("RGB", (3 * wide - 8, 2 * tall - 8), "white")
+    for index, (title, panel) in enumerate(panels.items()):
+        left, top = index % 3 * wide, index // 3 * tall
+        image = Image.fromarray(panel.astype(np.uint8))
+        sheet.paste(image.resize((WIDTH, HEIGHT), Image.Resampling.NEAREST), (left, top + 20))
+        ImageDraw.Draw(sheet).text((left, top + 2), title, "black", ImageFont.load_default(13))
+    sheet.save(sys.argv[1], optimize=True)
+
+
+if __name__ == "__main__":
+    main()

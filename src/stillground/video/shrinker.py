@@ -1,0 +1,85 @@
+"""From a decoder's frames to the small arrays that events are found in."""
+
+import math
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from stillground.frames import Frame
+from stillground.kernels.jit import kernel
+
+Shrunk = tuple[float, av.VideoFrame]  # a time, and what `Shrinker.shrink` gave
+
+_WORKING_PIXELS = 640 * 360
+_MOST_FACTOR = 16  # at which a box's sum still fits in 16 bits
+
+
+class Shrinker:
+    """Averages frames down to about 640x360, by a whole factor, on the decoder's own planes.
+
+    `shrink` gives a compact frame, fit to be kept for a while, and `expand` its upright array.
+    The two may run on different threads. All frames get the first one's size and depth.
+
+    Attributes:
+        size: The width and height of the first frame, upright.
+        working_size: Those of the arrays.
+    """
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        self._turns = round(first.rotation / 90)
+        sides = first.width, first.height
+        self.size = sides[::-1] if self._turns % 2 else sides
+        factor = round(math.sqrt(math.prod(sides) / _WORKING_PIXELS))
+        factor = max(1, min(factor, min(sides) // 32))
+        self._small = round(first.width / factor), round(first.height / factor)
+        self.working_size = self._small[::-1] if self._turns % 2 else self._small
+        # Thermal cameras use a sliver of their range, so deep grey stays deep.
+        deep = first.format.name.startswith("gray") and first.format.components[0].bits > 8
+        self._compact, self._full = ("gray16le",) * 2 if deep else ("yuv420p", "rgb24")
+        self.compact_bytes = math.prod(self._small) * (4 if deep else 3) // 2
+        self._shrinking, self._expanding = VideoReformatter(), VideoReformatter()
+
+    def shrink(self, picture: av.VideoFrame) -> av.VideoFrame:
+        factor = picture.width // self._small[0]
+        whole = (picture.width, picture.height) == tuple(factor * side for side in self._small)
+        plain = picture.format.name in ("yuv420p", "yuvj420p") and picture.planes[0].line_size > 0
+        if 1 < factor <= _MOST_FACTOR and whole and plain and not any(s % 2 for s in self._small):
+            return _averaged(picture, factor)
+        return self._shrinking.reformat(
+            picture, *self._small, self._compact, interpolation="AREA", threads=1
+        )
+
+    def expand(self, compact: av.VideoFrame) -> Frame:
+        frame = self._expanding.reformat(compact, format=self._full, threads=1)
+        return np.ascontiguousarray(np.rot90(frame.to_ndarray(), self._turns))
+
+
+def _averaged(picture: av.VideoFrame, factor: int) -> av.VideoFrame:
+    """Three times as fast as FFmpeg's scaler, for the commonest frames."""
+    small = av.VideoFrame(picture.width // factor, picture.height // factor, picture.format.name)
+    small.colorspace, small.color_range = picture.colorspace, picture.color_range
+    for planes in zip(picture.planes, small.planes, strict=True):
+        source, target = (np.asarray(p).reshape(p.height, -1) for p in planes)
+        _average(source, factor, planes[1].width, target)
+    return small
+
+
+@kernel
+def _average(source: Frame, factor: int, width: int, target: Frame) -> None:
+    columns, boxes = np.empty(width * factor, np.uint16), np.empty(width * factor, np.uint16)
+    share = -(-(1 << 24) // factor**2)
+    for y in range(len(target)):
+        columns[:] = 0
+        for row in range(y * factor, (y + 1) * factor):
+            line = source[row]
+            for i in range(len(columns)):
+                columns[i] += line[i]
+        boxes[:] = factor**2 // 2
+        for x in range(factor):
+            moved = columns[x:]
+            for i in range(len(columns) - factor + 1):
+                boxes[i] += moved[i]
+        out = target[y]
+        for x in range(width):
+            out[x] = boxes[np.uint64(x * factor)] * share >> 24
