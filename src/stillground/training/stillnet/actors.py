@@ -12,6 +12,8 @@ from stillground.training.stillnet.figures import build_block, build_figure
 from stillground.training.stillnet.paint import Pose, texture
 from stillground.training.stillnet.vehicles import Points, build_vehicle
 
+_CREEP = 0.2  # pixels in a frame; an animal this slow may be in view from start to end
+
 
 class Lane(NamedTuple):
     """A path that several actors may share."""
@@ -35,6 +37,8 @@ class Lane(NamedTuple):
         speed = log_uniform(rng, 0.15, 3) * (size / 25) ** 0.5 * (25 / fps) ** 0.4
         if stage.stark and size < 16:
             speed = log_uniform(rng, 0.5, 9)
+        if stage.peopled and not road and rng.random() < 0.25:
+            speed = log_uniform(rng, 0.04, _CREEP)
         # More passes under a tree than through its crown.
         places = rng.uniform(0.05 * SIZE, 0.95 * SIZE, (3, 2)).astype(np.float32)
         place = places[stage.restless[tuple(places.astype(int).T)].argmin()]
@@ -81,9 +85,9 @@ class Actor:
         travel = np.minimum(time - arrival, 0) + np.maximum(time - arrival - rest, 0)
         travel *= lane.speed * rng.uniform(0.8, 1.2)
         # Until it first moves, it is part of the background for all anyone can tell.
-        self.counts_from = max(1, int(np.argmax(travel > 0.5))) if rests and arrival < 0 else 1
-        if rests and arrival < 0 and travel[-1] <= 0.5:
-            self.counts_from = frames
+        self.counts_from = 1
+        if stage.peopled and ((rests and arrival < 0) or lane.speed < _CREEP):
+            self.counts_from = int(np.searchsorted(travel - travel[0], 0.7))
         # Some come out of a door, or out of a gap in the recording.
         self._enters = arrival if rng.random() < (0.6 if stage.stark else 0.05) else 0
 
@@ -95,7 +99,7 @@ class Actor:
         limber = self.walks and rng.random() < 0.65
         self._bend = rng.uniform(0, 0.05) * self.sprite.shape[1] / FINE * limber
         self._stride = rng.uniform(0, 0.5) * limber
-        self._phase = np.cumsum(moving * rng.uniform(0.1, 0.5))
+        self._phase = np.cumsum(moving * rng.uniform(0.1, 0.5) * min(1, 2 * lane.speed))
         if limber and arrival > 0:  # People fidget.
             self._phase += wander(rng, frames, log_uniform(rng, 5, 40)) * rng.uniform(0, 0.7)
             self._x += wander(rng, frames, 30) * rng.uniform(0, 1)
@@ -106,7 +110,7 @@ class Actor:
         if lane.tilt is None:
             ground = stage.ground[int(lane.place[0]), int(lane.place[1])]
             if stage.stark and rng.random() < 0.65:
-                rgb, alpha = build_block(rng, stage.photos, size)
+                rgb, alpha = build_block(rng, stage.photos, size, ground)
             else:
                 rgb, alpha = build_figure(rng, stage.photos, size, ground)
             self.margin = int(3 * stage.softness) + 4

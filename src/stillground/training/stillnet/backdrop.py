@@ -63,12 +63,11 @@ class Backdrop:
             plain += _field(rng, log_uniform(rng, 1.5, 6))[..., None] * rng.uniform(0, 0.03)
             share = np.maximum(region(rng, 40, _FULL), paved * region(rng, 40, _FULL))
             rgb += (plain - rgb) * share[..., None] * rng.choice([1, 1, 0.8])
-        if rng.random() < (
-            0.2 if theme == "plain" else 0.02
-        ):  # a lab arena, or a computer's test pattern
+        # A lab arena, or a computer's test pattern.
+        if rng.random() < (0.3 if theme == "plain" else 0.02):
             pattern = _field(rng, log_uniform(rng, 1, 60))[..., None]
             colour = rng.uniform(-0.1, 1.05, rng.choice([1, 3]))
-            rgb[:] = (colour + pattern * max(0, rng.uniform(-0.2, 0.25))).clip(0, 1)
+            rgb[:] = (colour + pattern * max(0, rng.uniform(-0.25, 0.2))).clip(0, 1)
         self.restless = np.zeros((SIZE, SIZE), np.float32)
         self._ripples = self._glitter = None
         self._hangings: list[tuple[Floats, Swell]] = []
@@ -87,11 +86,12 @@ class Backdrop:
                 wind = Swell(rng, frames, 2, strength, log_uniform(rng, 12, 70))
                 plant = _branches if rng.random() < 0.7 else _bush
                 self._hangings.append((plant(rng, photos, where), wind))
-        elif windy and kind < 0.83:
+        elif kind < {"wind": 0.85, "clutter": 0.3}.get(theme, 0):
             layer = _curtain(rng, photos)
             self._stir(layer[_VIEW][..., 3])
-            self._hangings.append((layer, Swell(rng, frames, 2, log_uniform(rng, 1, 5), 40, 0.4)))
-        if rng.random() < (0.9 if windy and kind > 0.83 else 0.06):  # water, or dappled shade
+            strength, width = log_uniform(rng, 1.5, 8), log_uniform(rng, 30, 150)
+            self._hangings.append((layer, Swell(rng, frames, 2, strength, width, 0.4)))
+        if rng.random() < (0.9 if windy and kind > 0.85 else 0.06):  # water, or dappled shade
             size, width = log_uniform(rng, 0.04, 0.45), log_uniform(rng, 2, 14)
             swell = Swell(rng, frames, 1, size, width, rng.choice([1, 2, 4]))
             self._glitter = self._stir(region(rng, 6)), swell
@@ -178,12 +178,12 @@ def _branches(rng: Generator, photos: Photos, where: Floats) -> Floats:
 
 
 def _curtain(rng: Generator, photos: Photos) -> Floats:
-    folds = smooth_field(rng, log_uniform(rng, 4, 20), _FULL, _FULL, 0.06)
-    rgb = (
-        _photo(rng, photos, log_uniform(rng, 2, 20))
-        * np.exp(rng.uniform(0.1, 0.4) * folds)[..., None]
-    )
+    folds = smooth_field(rng, log_uniform(rng, 4, 24), _FULL, _FULL, log_uniform(rng, 0.01, 0.08))
+    rgb = _photo(rng, photos, log_uniform(rng, 2, 20))
+    if rng.random() < 0.6:
+        rgb[:] = rng.uniform(0.2, 0.85) * np.exp(rng.normal(0, 0.15, 3))
+    rgb *= np.exp(rng.uniform(0.06, 0.35) * folds)[..., None]
     alpha = np.zeros((_FULL, _FULL), np.float32)
-    left, width, height = rng.integers((0, 30, 80), (_FULL - 60, 120, _FULL + 40))
+    left, width, height = rng.integers((0, 40, 140), (_FULL - 70, 170, _FULL + 80))
     alpha[:height, left : left + width] = 1
     return texture(np.minimum(rgb, 1), alpha)

@@ -15,7 +15,7 @@ FINE = 2  # Textures have this many to a pixel, so that moving them does not blu
 
 
 # A scene has one main hardship and seldom others: little is learned where they pile up.
-THEMES = {"road": 0.2, "shadows": 0.2, "wind": 0.16, "light": 0.14, "clutter": 0.1, "plain": 0.2}
+THEMES = {"road": 0.18, "shadows": 0.18, "wind": 0.18, "light": 0.13, "clutter": 0.13, "plain": 0.2}
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

@@ -17,10 +17,10 @@ Painter = Callable[[Floats, int], None]  # draws on a canvas, given the frame's 
 
 def rain(rng: Generator, frames: int) -> Painter:
     """Streaks that last one frame, and splashes."""
-    count, length = log_uniform(rng, 1, 120), log_uniform(rng, 1, 20)
+    count, length = log_uniform(rng, 2, 100), log_uniform(rng, 1.5, 24)
     angle = rng.normal(0, 0.25) + (rng.random() < 0.2) * np.pi / 2
     way = length * np.array([np.cos(angle), np.sin(angle)])
-    thickest, strongest = log_uniform(rng, 0.4, 1.3), rng.uniform(0.4, 1)
+    thickest, strongest = log_uniform(rng, 0.5, 1.5), rng.uniform(0.5, 1)
     splashing, tone = rng.random() < 0.5, rng.uniform(0.75, 1.1)
     splashes = np.zeros((0, 6), np.float32)
 
@@ -44,16 +44,17 @@ def rain(rng: Generator, frames: int) -> Painter:
 
 
 def snow(rng: Generator, frames: int) -> Painter:
-    count, speed = int(log_uniform(rng, 40, 250)), log_uniform(rng, 0.7, 6)
-    flakes = rng.uniform((0, 0, 0, 0, 0, 0.2), (1.3 * SIZE, 1.3 * SIZE, 0, 0, 1, 1), (count, 6))
-    flakes[:, 4] = flakes[:, 4] ** rng.uniform(1, 4) * log_uniform(rng, 0.7, 2.5)
-    flakes[:, 5] /= 1 + 0.3 * flakes[:, 4]
+    count, speed = int(log_uniform(rng, 20, 200)), log_uniform(rng, 0.8, 6)
+    least = (0, 0, 0, 0, 0.1, rng.uniform(0.2, 1))
+    flakes = rng.uniform(least, (1.3 * SIZE, 1.3 * SIZE, 0, 0, 1, 1.2), (count, 6))
+    flakes[:, 4] = flakes[:, 4] ** rng.uniform(0.7, 3) * log_uniform(rng, 0.8, 3)
+    flakes[:, 5] = np.minimum(flakes[:, 5] / (1 + rng.uniform(0, 0.3) * flakes[:, 4]), 1)
     fall = (
         speed
         * (0.6 + flakes[:, 4:5])
         * (rng.normal((1, 0), (0, 0.5)) + rng.normal(0, 0.2, (count, 2)))
     )
-    flakes[:, 2:4] = fall * rng.uniform(0, 0.7)
+    flakes[:, 2:4] = fall * max(0, rng.uniform(-0.3, 0.7))
 
     def paint(canvas: Floats, frame: int) -> None:
         now = flakes.astype(np.float32)

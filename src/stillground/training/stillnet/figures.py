@@ -33,13 +33,17 @@ def build_figure(
     return np.maximum(_dress(rng, recolour(rng, rgba[..., :3]), ground), 0), rgba[..., 3]
 
 
-def build_block(rng: Generator, photos: Photos, size: float) -> tuple[Floats, Floats]:
-    """A box or an oval that stands out, as a bright one must not pass for a lamp or an insect."""
+def build_block(
+    rng: Generator, photos: Photos, size: float, ground: Floats
+) -> tuple[Floats, Floats]:
+    """A box or an oval, which must not pass for a lamp or an insect, nor for a shadow."""
     aspect = log_uniform(rng, 0.6, 1.6)
     height, width = max(5, round(size * aspect)), max(5, round(size / aspect))
     detail = as_floats(photos.patch(rng, height, width, log_uniform(rng, 0.5, 6)))
     detail = (detail - detail.mean()) * max(0, rng.uniform(-0.2, 0.5))
-    colour = rng.uniform(0.6, 1, rng.choice([1, 3])) if rng.random() < 0.7 else rng.random(3) ** 3
+    bright, shaded = rng.uniform(0.6, 1.05, rng.choice([1, 3])), ground * rng.uniform(-0.1, 0.65)
+    kind = rng.random()
+    colour = bright if kind < 0.5 else shaded if kind < 0.85 else rng.random(3) ** 3
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     alpha = np.hypot(y, x) < (2 if rng.random() < 0.7 else 1)
     return (colour + detail).clip(0, 1).astype(np.float32), alpha.astype(np.float32)
