@@ -43,6 +43,14 @@ class Grid(NamedTuple):
     def halved(self) -> "Grid":
         return Grid.of(-(-self.rows // 2), -(-self.columns // 2))
 
+    @property
+    def vectors(self) -> int:
+        return (self.stop - self.start) // MAX_LANES
+
+    def band(self, first: int, stop: int) -> "Grid":
+        """For a kernel to run over some of the `vectors` only."""
+        return Grid(*self[:3], self.start + first * MAX_LANES, self.start + stop * MAX_LANES)
+
     def planes(self, count: int) -> Planes:
         """Zeroed planes that begin on cache lines."""
         # An odd number of lines keeps the planes out of each other's cache sets.

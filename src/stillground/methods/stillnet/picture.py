@@ -1,11 +1,13 @@
 """The full-size picture of the background. It is for users: masks do not depend on it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillground.frames import Frame, white_level
+from stillground.kernels.bands import run_in_bands
 from stillground.kernels.jit import kernel
 from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
@@ -17,10 +19,13 @@ _TURNS = 16  # Each frame refreshes one row of cells in this many.
 
 def refresh(picture: Planes, frame: Frame, model: SceneModel, everywhere: bool) -> None:
     """Blend in as much of the frame as the model has learned since each row's last turn."""
-    first, step = (0, 1) if everywhere else (model.summary.frames % _TURNS, _TURNS)
     rows, white = picture.reshape(len(picture), -1), white_level(frame.dtype)
     cell, state, grid = 2 * model.quarter, model.state, model.grid
-    _blend(rows, as_rows(frame), frame.shape[2], white, cell, model.shift, state, grid, first, step)
+    blend = partial(_blend, rows, as_rows(frame), frame.shape[2], white, cell, model.shift)
+    if everywhere:
+        run_in_bands(partial(blend, state, grid, 1), grid.rows, frame.size, model.threads)
+    else:
+        blend(state, grid, _TURNS, model.summary.frames % _TURNS, grid.rows)
 
 
 def sketch(picture: Planes, model: SceneModel) -> None:
@@ -50,15 +55,16 @@ def _blend(
     shift: tuple[int, int],
     state: Planes,
     grid: Grid,
-    first: int,
     step: int,
+    first: int,
+    stop: int,
 ) -> None:
     height, length = picture.shape
     shift_y, shift_x = shift
     shares = np.empty(grid.columns * cell * channels, np.float32)
     unit = np.float32(1 / white)
     left, right = max(0, -shift_x * channels), min(length, length - shift_x * channels)
-    for row in range(first, grid.rows, step):
+    for row in range(first, stop, step):
         for column in range(grid.columns):
             at = grid.start + row * grid.stride + column
             share = state[st.OWED, at] if state[st.BELIEF, at] < 0.25 else np.float32(0)

@@ -1,11 +1,14 @@
 """stillnet's loop on the cell grid: observe, judge, learn. Training runs this very code."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillground.frames import Frame
+from stillground.kernels.bands import run_in_bands
 from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.evidence import gather_evidence
 from stillground.methods.stillnet.exposure import measure_exposure
@@ -21,6 +24,7 @@ from stillground.methods.stillnet.veto import veto
 _SURE = 20.0  # a logit that no sensitivity overturns
 _SETTLING = 1.0  # seconds within which further changes are part of the same one
 _AFTERMATH = 3.0  # seconds after one in which the light may still be shifting
+_PIXELS_PER_CELL = 60  # A cell takes about as long as shrinking this many.
 
 
 @dataclass
@@ -80,10 +84,7 @@ class SceneModel:
     def restart(self) -> None:
         """Forget all, and take the frame in hand for the background."""
         self.state[: st.INSIDE] = 0
-        for first in (st.MEAN, st.PREVIOUS, st.ANCHOR, st.FORMER):
-            self.state[first : first + FEATURES] = self.features
-        self.state[st.STEADY] = 1
-        self.state[st.RECENT] = self.features[:4].mean(axis=0)
+        self._adopt(slice(None))
         self.state[st.SUPPORT] = self.state[st.INSIDE]
         self.grid.cells(self.network.verdict)[:] = -_SURE
         self.summary = Summary(frames=1)
@@ -102,10 +103,16 @@ class SceneModel:
         note_colours(features, state, grid, exposure, self._colours)
         moment = seconds, max(exposure.unexplained - self.summary.covered, 0.0), float(remember)
         out = self.network.inputs, self.distances
-        gather_evidence(features, state, self._colours, grid, exposure, *moment, *out)
+        self._in_bands(
+            lambda band: gather_evidence(
+                features, state, self._colours, band, exposure, *moment, *out
+            )
+        )
 
     def judge(self, seconds: float, remember: bool = True) -> None:
         """Give the verdict on the frame in hand. Training omits the veto, to learn from guesses."""
+        if remember:
+            self._adopt_new_border()
         self.weigh(seconds, remember)
         self.network.run()
         veto(self.distances, self.grid, self.network.verdict)
@@ -117,13 +124,21 @@ class SceneModel:
         if self._notice_change(seconds) and learning_rate is None:
             cast_doubt(self.state)
         summary.covered = remember_verdict(verdict, self.state, self.grid, rates.history)
-        learn(self.features, verdict, self.state, self.grid, self.exposure, rates, hold)
+        self._in_bands(
+            lambda band: learn(self.features, verdict, self.state, band, self.exposure, rates, hold)
+        )
         summary.frames += 1
         summary.black, summary.scale = self.exposure[:2]
         summary.swamped = summary.swamped + seconds if summary.covered > 0.85 else 0.0
         summary.drift_y += (self.shift[0] - summary.drift_y) * rates.history
         summary.drift_x += (self.shift[1] - summary.drift_x) * rates.history
         self._follow_drift()
+
+    def _in_bands(self, work: Callable[[Grid], None]) -> None:
+        """Run a kernel that writes only to its own cells, on as many threads as pay."""
+        grid = self.grid
+        pixels = (grid.stop - grid.start) * _PIXELS_PER_CELL
+        run_in_bands(lambda *band: work(grid.band(*band)), grid.vectors, pixels, self.threads)
 
     def _notice_change(self, seconds: float) -> bool:
         """Set `upset`, and return whether the mean is in doubt."""
@@ -160,6 +175,20 @@ class SceneModel:
         cells[st.OWED] = 1
         summary.drift_y -= down * cell
         summary.drift_x -= right * cell
+
+    def _adopt_new_border(self) -> None:
+        """What following the camera has brought into view is background, for all that is known."""
+        grid, support = self.grid, self.state[st.SUPPORT]
+        far_corner = grid.start + grid.rows * grid.stride - 2
+        if not (support[grid.start] and support[far_corner]):  # Every border has one of them.
+            self._adopt(self.state[st.INSIDE] > support)
+
+    def _adopt(self, cells: slice | NDArray[np.bool_]) -> None:
+        """Take the frame in hand for the background of these cells."""
+        for first in (st.MEAN, st.PREVIOUS, st.ANCHOR, st.FORMER):
+            self.state[first : first + FEATURES, cells] = self.features[:, cells]
+        self.state[st.STEADY, cells] = 1
+        self.state[st.RECENT, cells] = self.features[:4, cells].mean(axis=0)
 
     def _measure_exposure(self) -> None:
         self.exposure = measure_exposure(
