@@ -20,4 +20,9 @@ class Converter:
 
     def __call__(self, picture: av.VideoFrame) -> Frame:
         frame = self._reformatter.reformat(picture, *self._size, self._format, threads=1)
-        return np.ascontiguousarray(np.rot90(frame.to_ndarray(), self._turns))
+        return upright(frame, self._turns)
+
+
+def upright(picture: av.VideoFrame, turns: int) -> Frame:
+    frame = picture.to_ndarray()
+    return np.ascontiguousarray(np.rot90(frame, turns) if turns else frame)

@@ -11,7 +11,7 @@ from stillground.video.h264 import FrameNumbers
 
 _MOST_SMEARED_FRAMES = 300  # Some cameras refresh the picture bit by bit and send no keyframe.
 _THREADED = ("h264", "hevc")
-_MOST_THREADS = 4  # Each holds frames of its own.
+_THREADS = 4  # Each holds frames of its own. Even on two cores, fewer would often run dry.
 
 
 class Decoder:
@@ -31,7 +31,7 @@ class Decoder:
     ) -> None:
         self._stream, self._spare = stream, spare
         context = stream.codec_context
-        self._threads = min(threads, _MOST_THREADS) if context.name in _THREADED else 1
+        self._threads = _THREADS if threads > 1 and context.name in _THREADED else 1
         # With threads on slices, H.264 would neither conceal errors nor report them.
         context.thread_type, context.thread_count = av.codec.context.ThreadType.FRAME, self._threads
         if context.name == "hevc":  # It would drop the frames after a loss, and say nothing.

@@ -7,7 +7,9 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from stillground.frames import Frame
+from stillground.kernels.boxes import sum_across, sum_down
 from stillground.kernels.jit import kernel
+from stillground.video.converter import upright
 
 Shrunk = tuple[float, av.VideoFrame]  # a time, and what `Shrinker.shrink` gave
 
@@ -52,7 +54,7 @@ class Shrinker:
 
     def expand(self, compact: av.VideoFrame) -> Frame:
         frame = self._expanding.reformat(compact, format=self._full, threads=1)
-        return np.ascontiguousarray(np.rot90(frame.to_ndarray(), self._turns))
+        return upright(frame, self._turns)
 
 
 def _averaged(picture: av.VideoFrame, factor: int) -> av.VideoFrame:
@@ -68,18 +70,10 @@ def _averaged(picture: av.VideoFrame, factor: int) -> av.VideoFrame:
 @kernel
 def _average(source: Frame, factor: int, width: int, target: Frame) -> None:
     columns, boxes = np.empty(width * factor, np.uint16), np.empty(width * factor, np.uint16)
-    share = -(-(1 << 24) // factor**2)
+    share, half = -(-(1 << 24) // factor**2), factor**2 // 2
     for y in range(len(target)):
-        columns[:] = 0
-        for row in range(y * factor, (y + 1) * factor):
-            line = source[row]
-            for i in range(len(columns)):
-                columns[i] += line[i]
-        boxes[:] = factor**2 // 2
-        for x in range(factor):
-            moved = columns[x:]
-            for i in range(len(columns) - factor + 1):
-                boxes[i] += moved[i]
+        sum_down(source, y * factor, factor, columns)
+        sum_across(columns, factor, 1, boxes)
         out = target[y]
         for x in range(width):
-            out[x] = boxes[np.uint64(x * factor)] * share >> 24
+            out[x] = (boxes[np.uint64(x * factor)] + half) * share >> 24

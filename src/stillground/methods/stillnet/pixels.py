@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stillground.frames import Frame, white_level
 from stillground.kernels.bands import run_in_bands
+from stillground.kernels.boxes import sum_across, sum_down
 from stillground.kernels.jit import kernel
 from stillground.methods.stillnet.grid import GREEN, RED_BLUE, Grid, Planes
 
@@ -54,28 +55,18 @@ def _shrink(
 
     Luma weighs the first and third channel alike, so RGB and BGR differ only in one sign.
     """
-    height, length = frame.shape
-    step = quarter * channels
+    length, step = frame.shape[1], quarter * channels
     margin = (abs(shift_x) + 2 * quarter) * channels
     summed = np.empty(length + 2 * margin, sums)
     inner = summed[margin : margin + length]
-    span = grid.columns * 2 * step
-    boxes = np.empty(span, sums)
+    boxes = np.empty(grid.columns * 2 * step, sums)
     unit = np.float32(1 / (white * quarter * quarter))
     for half_row in range(2 * first, 2 * stop):
-        inner[:] = 0
-        for y in range(half_row * quarter, (half_row + 1) * quarter):
-            line = frame[min(max(y + shift_y, 0), height - 1)]
-            for i in range(length):
-                inner[i] += sums.type(line[i])
+        sum_down(frame, half_row * quarter + shift_y, quarter, inner)
         for i in range(margin):  # Past the frame's edges, its outermost pixels repeat.
             summed[margin - 1 - i] = summed[margin - 1 - i + channels]
             summed[margin + length + i] = summed[margin + length + i - channels]
-        boxes[:] = 0
-        for x in range(quarter):
-            moved = summed[margin + (shift_x + x) * channels :]
-            for i in range(span - step + channels):
-                boxes[i] += moved[i]
+        sum_across(summed[margin + shift_x * channels :], quarter, channels, boxes)
         _gather(boxes, unit, step, channels, features, grid, half_row)
 
 
