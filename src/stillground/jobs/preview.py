@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from stillground.frames import Frame
 from stillground.jobs.lookahead import LookAhead
@@ -17,9 +17,16 @@ class Preview(Iterator[tuple[float, Frame]]):
     def __init__(self, samples: Iterator[Shrunk], first: Shrunk, shrinker: Shrinker) -> None:
         self._samples, self._shrinker = samples, shrinker
         self._held = deque([first])
+        self._refill = False
 
     def __next__(self) -> tuple[float, Frame]:
-        time, small = self._held.popleft() if self._held else next(self._samples)
+        # The decoder would idle while all that is held is used up.
+        self._refill = not self._refill
+        if self._refill or not self._held:
+            self._held.extend(islice(self._samples, 1))
+        if not self._held:
+            raise StopIteration
+        time, small = self._held.popleft()
         return time, self._shrinker.expand(small)
 
     def glimpses(self, fps: float) -> Iterator[tuple[float, Frame]]:

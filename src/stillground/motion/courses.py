@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from stillground.motion.tracks import MEMORY, Sighting, Track, Tracker
 
 SLOW_STEP = 0.4  # Samples this many seconds apart may see a passer-by only twice.
@@ -76,17 +74,29 @@ def _steady_advance(window: list[Sighting], leaps: bool) -> tuple[float, float] 
     first, last = window[0], window[-1]
     if max(abs(a - b) for a, b in zip(first.blob.xyxy, last.blob.xyxy, strict=True)) < 2:
         return None
-    places = np.array([sighting.place for sighting in window])
-    net = places[-1] - places[0]
-    way = math.hypot(*net)
+    way = math.dist(first.place, last.place)
     if way < _LEAST_WAY:
         return None
-    elapsed = np.array([s.time - first.time for s in window]) / (last.time - first.time)
-    marks = np.linspace(0, len(window) - 1, min(len(window), 4)).round().astype(int)
-    if (np.diff(places[marks] @ net) < 0.3 * way**2 * np.diff(elapsed[marks])).any():
+    # Plain arithmetic, since NumPy takes longer to call than these few numbers take to add.
+    (x, y, size), seconds = first.place, last.time - first.time
+    right, down, growth = last.place[0] - x, last.place[1] - y, last.size - size
+
+    def lead(sighting: Sighting) -> float:
+        """How far along the way it is, less the least that its time asks for."""
+        along = sighting.place[0] * right + sighting.place[1] * down + sighting.size * growth
+        return along - 0.3 * way**2 * (sighting.time - first.time) / seconds
+
+    def off_course(sighting: Sighting) -> float:
+        share = (sighting.time - first.time) / seconds
+        return math.dist(
+            sighting.place, (x + share * right, y + share * down, size + share * growth)
+        )
+
+    marks = (window[round(third * (len(window) - 1) / 3)] for third in range(4))
+    if any(later < earlier for earlier, later in pairwise(map(lead, marks))):
         return None
-    astray = float(np.linalg.norm(places - places[0] - elapsed[:, None] * net, axis=1).max())
+    astray = max(map(off_course, window))
     if astray > (0.3 * way / (len(window) - 1) + 1.5 if leaps else 0.35 * way + 0.5):
         return None
     # Growth shows that something moves, but is no travel: shadows and clumps of leaves grow too.
-    return math.hypot(*net[:2]), astray
+    return math.hypot(right, down), astray

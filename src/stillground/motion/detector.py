@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from stillground.frames import Frame
+from stillground.median import median_over_time
 from stillground.motion.events import Box, Episode, Rules, Sample, Timeline, around
 from stillground.motion.pacer import RATE
 from stillground.motion.proof import LONGEST_LOOK, WAIT, Claim, Examiner
@@ -20,8 +21,6 @@ _DAZZLE = 0.35  # seconds after a scene change in which masks mean nothing
 _SETTLING = 1.5  # seconds after one in which only a long way counts
 _STARK = 0.02  # a squared difference in 0..1 that no noise in the dark reaches
 _LEAD_IN = 2.0  # seconds before its proof for which a newcomer counts
-_FORESEEN = 20.0  # seconds that a look ahead covers
-_PRIMED_RATE = 0.0012
 _REST = 1.5  # After a rest of this many seconds, a track needs new proof.
 
 
@@ -50,7 +49,7 @@ class Detector:
     ) -> None:
         self.subtractor, self._rules = subtractor, rules
         self.heat = np.zeros(size[::-1], np.float32)
-        self._scale = np.tile(np.divide(full, size), 2)
+        self._scale = full[0] / size[0], full[1] / size[1]
         self._zones = ZoneMap(rules.zones, full, size)
         self._tracker = Tracker(size)
         self._background = cache(partial(getattr, subtractor, "background"))
@@ -58,7 +57,7 @@ class Detector:
         self._timeline = Timeline(rules.merge_gap, rules.min_length)
         self._claims: deque[Claim] = deque()
         self._steps: deque[float] = deque(maxlen=5)
-        self._time = self._changed_at = self._trusted_after = self._primed_at = -math.inf
+        self._time = self._changed_at = self._trusted_after = -math.inf
         self._just_primed = False
 
     def prime(self, glimpses: Iterable[tuple[float, Frame]]) -> None:
@@ -78,7 +77,7 @@ class Detector:
             self._steps.append(time - self._time)
         steps = sorted(self._steps) or [1 / self.subtractor.fps]
         sample = Sample(time, time + max(steps[(len(steps) - 1) // 2], 1 / RATE), frame)
-        mask = self.subtractor.apply(frame, self._learning_rate(time), time=time)
+        mask = self.subtractor.apply(frame, time=time)
         if time // 1 != self._time // 1:  # It takes a while to make, and changes slowly.
             self._background.cache_clear()
         self._time, notices = time, []
@@ -93,14 +92,6 @@ class Detector:
             self._follow(track)
         self._judge_claims(time - WAIT)
         return notices + self._news(self._settled())
-
-    def _learning_rate(self, time: float) -> float | None:
-        """A background from the footage ahead is good already. Following the frames at the usual
-        pace would learn an animal that creeps or grazes."""
-        if self._just_primed:
-            self._primed_at = time
-        foreseen = time < self._primed_at + _FORESEEN and self._changed_at <= self._primed_at
-        return _PRIMED_RATE if foreseen else None
 
     def finish(self) -> list[Notice]:
         """End all that is open, as at the end of the footage or when a camera is lost."""
@@ -175,12 +166,12 @@ class Detector:
                 sample.box = around(sample.box or box, box)
                 sample.share += presence.area / self.heat.size
                 sample.zones |= presence.zones
-                self.heat[top:bottom, left:right][sighting.pixels] += sample.until - sample.time
+                self.heat[top:bottom, left:right] += sighting.pixels * np.float32(sighting.step)
                 self._timeline.add(sample)
 
     def _full_size(self, box: Box) -> Box:
-        left, top, right, bottom = np.rint(self._scale * box).astype(int).tolist()
-        return left, top, right, bottom
+        (left, top, right, bottom), (across, down) = box, self._scale
+        return round(left * across), round(top * down), round(right * across), round(bottom * down)
 
     def _settled(self) -> float:
         """The time before which nothing more can prove to be motion."""
@@ -200,12 +191,10 @@ class Detector:
 
 def _still_life(glimpses: list[tuple[float, Frame]]) -> list[tuple[float, Frame]]:
     """The median over time in each frame's place. Shown the frames themselves, a subtractor would
-    learn an animal that barely moves, with all its wavering."""
+    learn a grazing animal as it learns leaves. Here, proof can tell the two apart later."""
     if len(glimpses) < 5:
         return glimpses
-    times = np.array([time for time, _ in glimpses])
-    voters = np.abs(times[:, None] - np.linspace(times[0], times[-1], 11)).argmin(axis=0)
-    median = np.sort([glimpses[voter][1] for voter in voters], axis=0)[len(voters) // 2]
+    median = median_over_time([time for time, _ in glimpses], [frame for _, frame in glimpses], 11)
     if glimpses[0][1].mean() < 0.35 * median.mean():  # The lamp has yet to come on.
         return glimpses[:1]
     return [(time, median) for time, _ in glimpses]

@@ -18,19 +18,20 @@ Levels = NDArray[np.float32]  # points x channels, in 0..1
 
 _MOST_POINTS = 256
 _ALL_AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)], np.int64)[:, None]
+_LATTICE = np.array([(x, y) for y in range(16) for x in range(16)]) / 15
 
 
 class Patch:
     """Pixels from all over a blob, or a part of it, to be held against other samples."""
 
     def __init__(self, sighting: Sighting, part: Region | None = None) -> None:
-        spots = (
-            np.argwhere(sighting.pixels if part is None else part)[:, ::-1] + sighting.blob.xyxy[:2]
-        )
+        pixels = sighting.pixels if part is None else part
+        spots = np.flatnonzero(pixels)
         if len(spots) > _MOST_POINTS:  # An even stride could fall in line with the rows.
             picks = np.arange(_MOST_POINTS) * (math.sqrt(0.5) * len(spots))
             spots = spots[picks.astype(int) % len(spots)]
-        self.points: Points = np.ascontiguousarray(spots, np.int64)
+        rows, columns = np.divmod(spots, pixels.shape[1])
+        self.points: Points = np.column_stack([columns, rows]) + np.array(sighting.blob.xyxy[:2])
         self._sample = sighting.sample
         self._seen = _levels_at(self._sample.frame, self.points)
 
@@ -83,19 +84,23 @@ def _exposure(one: Sample, other: Sample) -> tuple[float, float]:
     """The gain that makes `other` as bright as `one`, and their usual squared difference then."""
     (levels, known), (others, _) = _lattice(one), _lattice(other)
     if other.time not in known:
-        gain = float(np.median((levels.sum(axis=1) + 1e-3) / (others.sum(axis=1) + 1e-3)))
+        gain = _median((np.einsum("pc->p", levels) + 1e-3) / (np.einsum("pc->p", others) + 1e-3))
         rounding = levels.shape[1] / white_level(one.frame.dtype) ** 2
-        noise = 1.5 * float(np.median(_squares(levels, gain * others))) + rounding
+        noise = 1.5 * _median(_squares(levels, gain * others)) + rounding
         known[other.time] = gain, noise
     return known[other.time]
 
 
 def _lattice(sample: Sample) -> tuple[Levels, dict[float, tuple[float, float]]]:
     if sample not in _lattices:
-        across, down = (np.linspace(0, side - 1, 16) for side in sample.frame.shape[1::-1])
-        points = np.dstack(np.meshgrid(across, down)).reshape(-1, 2).astype(np.int64)
+        points = (_LATTICE * np.subtract(sample.frame.shape[1::-1], 1)).astype(np.int64)
         _lattices[sample] = _levels_at(sample.frame, points), {}
     return _lattices[sample]
+
+
+def _median(values: Levels) -> float:
+    """NumPy's own takes ten times as long over so few."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _squares(one: Levels, other: Levels) -> Levels:

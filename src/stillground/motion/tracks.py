@@ -28,23 +28,11 @@ class Sighting:
     pixels: Region = field(repr=False)  # the mask within the blob's box
     counted: bool = False  # as motion
 
-    @property
-    def time(self) -> float:
-        return self.sample.time
-
-    @property
-    def step(self) -> float:
-        """The usual seconds between samples."""
-        return self.sample.until - self.sample.time
-
-    @property
-    def size(self) -> float:
-        return math.sqrt(self.blob.area)
-
-    @property
-    def place(self) -> tuple[float, float, float]:
-        """Its size is its third coordinate, since what comes straight at the camera only grows."""
-        return *self.blob.centroid, self.size
+    def __post_init__(self) -> None:
+        self.time, self.size = self.sample.time, math.sqrt(self.blob.area)
+        self.step = self.sample.until - self.time  # the usual seconds between samples
+        # Its size is its third coordinate, since what comes straight at the camera only grows.
+        self.place = *self.blob.centroid, self.size
 
     def beyond(self, other: "Sighting") -> Region:
         """Those of its `pixels` that `other` does not cover."""

@@ -71,7 +71,7 @@ class ZoneMap:
             if zone.ignored:
                 allowed &= ~zone.region(full, size)
         named = {zone.name: zone.region(full, size) & allowed for zone in zones if not zone.ignored}
-        regions = named or {"": allowed}
+        regions, self._everywhere = named or {"": allowed}, not zones
         self._regions = [(name, region, int(region.sum())) for name, region in regions.items()]
         for name, _, area in self._regions:
             if not area:
@@ -80,6 +80,8 @@ class ZoneMap:
     def locate(self, box: Box, pixels: Region) -> Presence | None:
         """`pixels` are an object's, within `box`. None if too little of it is watched."""
         left, top, right, bottom = box
+        if self._everywhere:
+            return Presence(box, int(np.count_nonzero(pixels)), frozenset())
         whole, watched, names = int(pixels.sum()), np.zeros_like(pixels), set()
         for name, region, area in self._regions:
             inside = pixels & region[top:bottom, left:right]

@@ -1,10 +1,10 @@
 """Learn the background from footage that is still to come."""
 
 import math
+from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
+from stillground.median import median_over_time
 from stillground.methods.stillnet import state as st
 from stillground.methods.stillnet.grid import FEATURES, Planes
 from stillground.methods.stillnet.scene import SceneModel
@@ -23,18 +23,16 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     An object that is in the median is seen to leave on one of the ways, and the network clears it
     as it does any ghost. The model ends in the first frame's light.
     """
-    times = np.maximum.accumulate([time for time, _ in glimpses])
-    voters = np.abs(times[:, None] - np.linspace(times[0], times[-1], _VOTERS)).argmin(axis=0)
-    votes = np.array([glimpses[voter][1].features for voter in voters])
+    times = list(accumulate((time for time, _ in glimpses), max))
     model.least_span = glimpses[0][1].least_span
-    model.features[:] = np.median(votes, axis=0)
+    model.features[:] = median_over_time(times, [seen.features for _, seen in glimpses], _VOTERS)
     model.restart()
     model.state[st.SUPPORT] *= min(len(glimpses), _VOTERS)
     model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[0][1].features
     last = len(glimpses) - 1
     for index in (*range(1, last), *range(last, 0, -1)):
         model.features[:] = glimpses[index][1].features
-        seconds = max(float(times[index] - times[index - 1]), 1e-3)
+        seconds = max(times[index] - times[index - 1], 1e-3)
         model.judge(seconds)
         model.learn(seconds, math.inf)
         if model.exposure.unexplained > 0.7 and model.upset:
