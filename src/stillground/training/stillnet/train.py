@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from stillground.errors import OutputError
 from stillground.files import replacing
 from stillground.methods.stillnet import evidence
-from stillground.methods.stillnet.network import LAYERS, STALE, Weights
+from stillground.methods.stillnet.network import STALE, Weights
 from stillground.training.photos import Photos, photo_paths
 from stillground.training.stillnet.model import TorchNetwork, loss
 from stillground.training.stillnet.samples import CELLS, FULL, Samples, collect, mirrored
@@ -30,7 +30,6 @@ _PEAK_RATE = 3e-3
 # This share of samples lose their short-term planes, as under `learning_rate=0`. That also makes
 # the network look at the picture, where it would rather repeat its last verdict.
 _FROZEN_SHARE = 0.25
-_BOLDNESS = 0.5  # logits, to offset the extra weight that shadows and leaves have in the loss
 _SETTLED = 0.88  # After this share of the run, it learns with the norms that it will ship with.
 
 
@@ -80,7 +79,6 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
             yield done, mean_loss
     # The last round's weights fit these scenes best, but their mean does far better on real ones.
     mean = {k: v.numpy() / (recipe.rounds - recipe.rounds // 2) for k, v in total.items()}
-    mean[f"bias{len(LAYERS) - 1}"][:STALE] += _BOLDNESS
     with replacing(output / WEIGHTS) as file:
         np.savez(file, allow_pickle=False, **mean)
     (output / PHOTO_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
