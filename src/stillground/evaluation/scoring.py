@@ -4,7 +4,7 @@ import platform
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from stillground.evaluation.samples import errors_picture, frame_picture
 from stillground.evaluation.stored import MaskWriter, StoredMasks
 from stillground.frames import Frame
 from stillground.jobs.lookahead import look_ahead
+from stillground.jobs.prefetch import prefetched
 from stillground.jobs.runner import report_progress
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -51,12 +52,14 @@ def score_pass(job: Pass) -> tuple[list[Outcome], dict[Noise, Sample]]:
     with ExitStack() as stack, redirect_stdout(sys.stderr):  # A method's prints are no results.
         for noise, group in by_noise.items():
             _start(group, NoisySource(footage, noise, job.seed), job, stack)
-        for index, number in enumerate(video.frames):
-            if number > last or all(scorer.failure for scorer in scorers):
-                break
-            if only_stored and number not in video.labels:
-                continue
-            clean, truth = footage.frame(number), footage.truth(number)
+        read = (
+            (index, number, footage.frame(number), footage.truth(number))
+            for index, number in enumerate(video.frames)
+            if number <= last and (number in video.labels or not only_stored)
+        )
+        if job.threads > 1:  # A core is spare.
+            read = stack.enter_context(closing(prefetched(read)))
+        for index, number, clean, truth in read:
             for noise, group in by_noise.items():
                 frame = adders[noise](clean, index)
                 for scorer in group:
@@ -65,6 +68,8 @@ def score_pass(job: Pass) -> tuple[list[Outcome], dict[Noise, Sample]]:
                     perfect = errors_picture(truth.positive, truth)
                     samples[noise] = Sample(number, frame_picture(frame), perfect)
             report_progress(index + 1)
+            if all(scorer.failure for scorer in scorers):
+                break
         return [scorer.finish() for scorer in scorers], samples
 
 

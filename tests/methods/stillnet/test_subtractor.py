@@ -110,7 +110,7 @@ def test_masks_follow_a_shaking_camera():
 def test_after_a_nudge_the_new_border_is_watched():
     frames, _ = shaken([(0, 0)] * 20 + [(0, 20)] * 200, [None] * 220)
     subtractor = stillground.create(fps=5)
-    assert max(map(share, run(subtractor, frames))) < 0.01
+    assert max(map(share, run(subtractor, frames))) < 0.001
     frames[-1][100:160, -16:] = (250, 240, 30)
     assert share(subtractor.apply(frames[-1])[100:160, -16:]) > 0.7
 

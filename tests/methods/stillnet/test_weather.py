@@ -19,12 +19,7 @@ def play(scene, fps=15):
     return map(np.array, zip(*shots, strict=True))
 
 
-LISTED = pytest.mark.xfail(strict=True, reason="docs/stillnet.md lists it as a failure")
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[LISTED] if name == "slides" else []) for name in SCENES]
-)
+@pytest.mark.parametrize("name", SCENES)
 def test_only_the_object_is_foreground(name):
     times, masks, truths, changed = play(SCENES[name])
     crossing = (times >= (SWITCH + 1 if name in ABRUPT else ENTERS)) & (times < LEAVES)
@@ -37,7 +32,7 @@ def test_only_the_object_is_foreground(name):
 @pytest.mark.parametrize("fps", [2, 6, 60])
 def test_the_frame_rate_matters_little(fps):
     times, masks, truths, _ = play(Scene(shadow=True), fps)
-    assert f_measure(masks, truths) > 0.85 and not masks[times > LEAVES].any()
+    assert f_measure(masks, truths) > 0.9 and not masks[times > LEAVES].any()
 
 
 @pytest.mark.parametrize("fps", [2, 10, 60])

@@ -52,7 +52,7 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
     checkpoint = output / "checkpoint.pt"
     run = [*recipe, *names]
     learner, done = _Learner(network, recipe), 0
-    total: dict[str, torch.Tensor] = {}  # of the weights, over the later rounds
+    total: dict[str, torch.Tensor] = {}  # of each round's weights, times its number
     if checkpoint.exists():
         saved_run, done, weights, momentum, total = torch.load(checkpoint, weights_only=True)
         if saved_run != run:
@@ -71,14 +71,14 @@ def train(photos: Path, output: Path, recipe: Recipe) -> Iterator[tuple[int, flo
             if done + 1 < recipe.rounds:
                 coming = play(done + 1)
             mean_loss = learner.learn(samples, done)
-            if done >= recipe.rounds // 2:
-                total = {k: total.get(k, 0) + torch.tensor(v) for k, v in network.export().items()}
             done += 1
+            latest = network.export()
+            total = {k: total.get(k, 0) + done * torch.tensor(v) for k, v in latest.items()}
             with replacing(checkpoint) as file:
                 torch.save([run, done, network.state_dict(), learner.momentum(), total], file)
             yield done, mean_loss
-    # The last round's weights fit these scenes best, but their mean does far better on real ones.
-    mean = {k: v.numpy() / (recipe.rounds - recipe.rounds // 2) for k, v in total.items()}
+    # The last round's weights fit these scenes best, but the mean does better on real ones.
+    mean = {k: v.numpy() / sum(range(recipe.rounds + 1)) for k, v in total.items()}
     with replacing(output / WEIGHTS) as file:
         np.savez(file, allow_pickle=False, **mean)
     (output / PHOTO_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
