@@ -15,6 +15,7 @@ from stillground.methods.stillnet.grid import FEATURES, Grid, quarter_size
 from stillground.methods.stillnet.network import STALE, shipped_weights
 from stillground.methods.stillnet.pixels import enlarge, shrink_frame
 from stillground.methods.stillnet.scene import SceneModel, least_span
+from stillground.methods.stillnet.specks import drop_specks
 from stillground.motion.blobs import Stir
 from stillground.options import DEFAULT_FPS, Option, number, positive
 from stillground.storage import Arrays, fitting
@@ -67,7 +68,7 @@ class StillNet(Subtractor):
     def _allocate(self, height: int, width: int, channels: int) -> None:
         quarter = quarter_size(height, width)
         self._model = SceneModel(height, width, quarter, shipped_weights())
-        self._followed = False
+        self._followed, self._logits = False, self._model.grid.planes(STALE)
         self._picture = np.zeros((height, width, channels), np.float32)
 
     def _apply(self, frame: Frame, seconds: float, learning_rate: float | None) -> Mask:
@@ -92,9 +93,8 @@ class StillNet(Subtractor):
     def _enlarged(self, out: NDArray[Any]) -> NDArray[Any]:
         model = self._model
         cut = (0.5 - self.sensitivity) * _LOGITS_PER_SENSITIVITY
-        work = partial(
-            enlarge, model.network.verdict, model.grid, model.quarter, *model.shift, cut, out
-        )
+        drop_specks(model.network.verdict, model.grid, cut, self._logits)
+        work = partial(enlarge, self._logits, model.grid, model.quarter, *model.shift, cut, out)
         run_in_bands(work, len(out), out.size, model.threads)
         return out
 

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from stillground.methods.stillnet.grid import Grid
+from stillground.methods.stillnet.specks import drop_specks
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_blob_stays_whole_if_any_of_it_is_sure_and_goes_otherwise(seed):
+    rng = np.random.default_rng(seed)
+    grid, cut = Grid.of(*rng.integers(8, 40, 2).tolist()), rng.uniform(-5, 5)
+    verdict, out = grid.planes(5), grid.planes(4)
+    verdict[:] = rng.normal(cut - 1, 1.6, verdict.shape)  # The padding holds anything, too.
+
+    def picture(planes):
+        quarters = grid.cells(planes)[:4].reshape(2, 2, grid.rows, grid.columns)
+        return quarters.transpose(2, 0, 3, 1).reshape(2 * grid.rows, -1)
+
+    drop_specks(verdict, grid, cut, out)
+    given, made = picture(verdict), picture(out)
+    kept = ndimage.binary_propagation(given >= cut + 2, np.ones((3, 3)), given > cut)
+    assert 0 < kept.sum() < (given > cut).sum()
+    assert np.array_equal(made > cut, kept)
+    untouched = kept | (given <= cut)
+    assert np.array_equal(made[untouched], given[untouched])
