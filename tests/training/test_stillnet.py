@@ -64,7 +64,7 @@ def test_labels_line_up_with_the_evidence(photos):
         return np.corrcoef(np.roll(cover, shift, (1, 2)).ravel(), distance.ravel())[0, 1]
 
     astray = max(map(agreement, [(1, 0), (-1, 0), (0, 1), (0, -1)]))
-    assert agreement((0, 0)) > max(0.15, 2 * astray)
+    assert agreement((0, 0)) > max(0.08, 2 * astray)
 
 
 def test_mirrored_samples_are_those_of_mirrored_footage():

@@ -25,7 +25,7 @@ def test_only_the_object_is_foreground(name):
     crossing = (times >= (SWITCH + 1 if name in ABRUPT else ENTERS)) & (times < LEAVES)
     empty = (times >= SETTLED) & (times < ENTERS) | (times > LEAVES + 0.3)
     assert f_measure(masks[crossing], truths[crossing]) > 0.85
-    assert (masks[empty] > 0).mean() < 0.002
+    assert (masks[empty] > 0).mean() < 0.001
     assert list(times[changed]) == ([SWITCH] if name in ABRUPT else [])
 
 

@@ -31,6 +31,10 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     model.state[st.PREVIOUS : st.PREVIOUS + FEATURES] = glimpses[0][1].features
     last = len(glimpses) - 1
     for index in (*range(1, last), *range(last, 0, -1)):
+        if index == last:  # On the way back, a ghost's owner would pass for the former background.
+            model.state[st.FORMER : st.FORMER + FEATURES] = model.state[
+                st.MEAN : st.MEAN + FEATURES
+            ]
         model.features[:] = glimpses[index][1].features
         seconds = max(times[index] - times[index - 1], 1e-3)
         model.judge(seconds)

@@ -98,8 +98,6 @@ class SceneModel:
 
     def weigh(self, seconds: float, remember: bool = True) -> None:
         """Fill the network's evidence for the frame in hand."""
-        if remember:
-            self._adopt_new_border()
         self._measure_exposure()
         features, state, grid, exposure = self.features, self.state, self.grid, self.exposure
         note_colours(features, state, grid, exposure, self._colours)
@@ -113,6 +111,8 @@ class SceneModel:
 
     def judge(self, seconds: float, remember: bool = True) -> None:
         """Give the verdict on the frame in hand. Training omits the veto, to learn from guesses."""
+        if remember:
+            self._adopt_new_border()
         self.weigh(seconds, remember)
         self.network.run()
         veto(self.distances, self.grid, self.network.verdict)

@@ -8,13 +8,21 @@ from stillground.kernels.lanes import LANES, any_of, load, store
 from stillground.methods.stillnet.grid import Grid, Planes
 from stillground.methods.stillnet.network import STALE
 
-_SURE = 2.0  # logits over the threshold
+_SURE, _SURE_IN_FLURRY = 2.0, 6.0  # logits over the threshold
 _FOUND, _KEPT = 1, 2
 
 
-@kernel
 def drop_specks(verdict: Planes, grid: Grid, cut: float, out: Planes) -> None:
     """Copy the quarters' logits to `out`, with those of such blobs lowered to just under `cut`."""
+    # Seen alone, a near snowflake is a small white object. Only its many fellows give it away.
+    if _drop(verdict, grid, cut, cut + _SURE, out) > 4 + grid.rows * grid.columns / 3000:
+        _drop(verdict, grid, cut, cut + _SURE_IN_FLURRY, out)
+
+
+@kernel
+def _drop(verdict: Planes, grid: Grid, cut: float, sure: float, out: Planes) -> int:
+    """Return how many blobs never reached `sure`."""
+    dropped = 0
     for part in range(STALE):
         for at in range(grid.start, grid.stop, LANES):
             store(out, part, at, load(verdict, part, at))
@@ -23,28 +31,35 @@ def drop_specks(verdict: Planes, grid: Grid, cut: float, out: Planes) -> None:
     for part in range(STALE):
         for first in range(grid.start, grid.stop, LANES):
             logits = load(verdict, part, first)
-            if not any_of((logits > cut) & (logits < cut + _SURE)):
+            if not any_of((logits > cut) & (logits < sure)):
                 continue
             for at in range(first, first + LANES):
-                if not cut < verdict[part, at] < cut + _SURE or marks[part, at]:
+                if not cut < verdict[part, at] < sure or marks[part, at]:
                     continue
                 row, column = divmod(at - grid.start, grid.stride)
                 if row >= grid.rows or column == grid.columns:
                     continue
                 marks[part, at] = _FOUND
                 group[0, 0], group[0, 1] = 2 * row + part // 2, 2 * column + part % 2
-                size, supported = _spread(verdict, grid, cut, marks, group)
+                size, supported = _spread(verdict, grid, cut, sure, marks, group)
+                dropped += not supported
                 for member in range(size):
                     place = _place(grid, group[member, 0], group[member, 1])
                     if supported:
                         marks[place] = _KEPT
                     else:
                         out[place] = cut - 0.1
+    return dropped
 
 
 @inlined
 def _spread(
-    verdict: Planes, grid: Grid, cut: float, marks: NDArray[np.uint8], group: NDArray[np.int32]
+    verdict: Planes,
+    grid: Grid,
+    cut: float,
+    sure: float,
+    marks: NDArray[np.uint8],
+    group: NDArray[np.int32],
 ) -> tuple[int, bool]:
     """Grow `group` from its first quarter. Return its size, and whether it met a sure blob."""
     size, done = 1, 0
@@ -54,7 +69,7 @@ def _spread(
             if not (0 <= y < 2 * grid.rows and 0 <= x < 2 * grid.columns):
                 continue
             place = _place(grid, y, x)
-            if verdict[place] >= cut + _SURE or marks[place] == _KEPT:
+            if verdict[place] >= sure or marks[place] == _KEPT:
                 return size, True
             if verdict[place] > cut and not marks[place]:
                 marks[place], group[size, 0], group[size, 1] = _FOUND, y, x

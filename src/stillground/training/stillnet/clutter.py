@@ -21,7 +21,7 @@ def rain(rng: Generator, frames: int) -> Painter:
     angle = rng.normal(0, 0.25) + (rng.random() < 0.2) * np.pi / 2
     way = length * np.array([np.cos(angle), np.sin(angle)])
     thickest, strongest = log_uniform(rng, 0.5, 1.5), rng.uniform(0.5, 1)
-    splashing, tone = rng.random() < 0.65, rng.uniform(0.75, 1.1)
+    splashing, tone = rng.random() < 0.5, rng.uniform(0.75, 1.1)
     splashes = np.zeros((0, 6), np.float32)
 
     def paint(canvas: Floats, frame: int) -> None:
@@ -32,36 +32,34 @@ def rain(rng: Generator, frames: int) -> Painter:
         nearness = drops[:, 2:3] ** 3
         drops[:, 2:4] = way * (0.4 + 2 * nearness)
         drops[:, 4:] *= (thickest, strongest)
-        paint_specks(canvas, drops.astype(np.float32), tone, 0.5)
+        paint_specks(canvas, drops.astype(np.float32), tone)
         if splashing:
             new = rng.uniform(
-                (0, 0, 0, -5, 0, 0.1), (SIZE, SIZE, 1, 5, 1.6, 0.6), (rng.poisson(count**0.4), 6)
+                (0, 0, 0, -2, 0, 0.1), (SIZE, SIZE, 1, 2, 1.2, 0.6), (rng.poisson(count**0.4), 6)
             )
             splashes = np.concatenate([splashes[rng.random(len(splashes)) < 0.6], new], dtype="f4")
-            paint_specks(canvas, splashes, tone * (frames % 3 > 0), 0.5)
+            paint_specks(canvas, splashes, tone * (frames % 3 > 0))
 
     return paint
 
 
 def snow(rng: Generator, frames: int) -> Painter:
-    count, speed = int(log_uniform(rng, 18, 160)), log_uniform(rng, 0.8, 6)
+    count, speed = int(log_uniform(rng, 20, 200)), log_uniform(rng, 0.8, 6)
     least = (0, 0, 0, 0, 0.1, rng.uniform(0.2, 1))
     flakes = rng.uniform(least, (1.3 * SIZE, 1.3 * SIZE, 0, 0, 1, 1.2), (count, 6))
-    flakes[:, 4] = flakes[:, 4] ** rng.uniform(0.5, 2.5) * rng.uniform(0.9, 3)
-    flakes[:, 5] = np.minimum(flakes[:, 5] / (1 + max(0, rng.uniform(-0.2, 0.3)) * flakes[:, 4]), 1)
+    flakes[:, 4] = flakes[:, 4] ** rng.uniform(0.7, 3) * log_uniform(rng, 0.8, 3)
+    flakes[:, 5] = np.minimum(flakes[:, 5] / (1 + rng.uniform(0, 0.3) * flakes[:, 4]), 1)
     fall = (
         speed
         * (0.6 + flakes[:, 4:5])
         * (rng.normal((1, 0), (0, 0.5)) + rng.normal(0, 0.2, (count, 2)))
     )
-    flakes[:, 2:4] = fall * max(0, rng.uniform(-0.6, 0.7))
-    # Were flakes always soft, the network would know them by that, and not by their number.
-    tone, blur = rng.uniform(0.8, 1.05), max(-0.25, rng.uniform(-0.7, 0.5))
+    flakes[:, 2:4] = fall * max(0, rng.uniform(-0.3, 0.7))
 
     def paint(canvas: Floats, frame: int) -> None:
         now = flakes.astype(np.float32)
         now[:, :2] = (flakes[:, :2] + frame * fall) % (1.3 * SIZE) - 0.15 * SIZE
-        paint_specks(canvas, now, tone, blur)
+        paint_specks(canvas, now, 1.0)
 
     return paint
 
@@ -76,7 +74,7 @@ def insects(rng: Generator, frames: int) -> Painter:
 
     def paint(canvas: Floats, frame: int) -> None:
         way = (places[frame + 1] - places[frame]) * shutter
-        paint_specks(canvas, np.hstack([places[frame], way, looks], dtype=np.float32), tone, 0.5)
+        paint_specks(canvas, np.hstack([places[frame], way, looks], dtype=np.float32), tone)
 
     return paint
 

@@ -80,7 +80,7 @@ class Footage:
         often = 6 if theme == "clutter" else 0.3
         if rng.random() < 0.065 * often and not self.shakiness:
             self._screen = clutter.screen(rng, frames, photos, first.restless)
-        chances = ((clutter.rain, 0.07), (clutter.snow, 0.06), (clutter.insects, 0.035))
+        chances = ((clutter.rain, 0.07), (clutter.snow, 0.045), (clutter.insects, 0.035))
         self._weather = [
             make(rng, frames) for make, chance in chances if rng.random() < chance * often
         ]

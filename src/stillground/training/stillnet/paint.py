@@ -106,7 +106,7 @@ def darken(canvas: Floats, shadow: Floats, shade: Floats, floor: float) -> None:
 
 
 @kernel
-def paint_specks(canvas: Floats, specks: Floats, tone: float, blur: float) -> None:
+def paint_specks(canvas: Floats, specks: Floats, tone: float) -> None:
     """Drops, flakes and insects: rows of y, x, the way moved in y and x, radius and opacity."""
     for y0, x0, down, right, radius, opacity in specks:
         reach = radius + 1
@@ -117,6 +117,6 @@ def paint_specks(canvas: Floats, specks: Floats, tone: float, blur: float) -> No
             for x in range(max(0, int(left)), min(canvas.shape[1], int(far) + 1)):
                 along = min(max(((y - y0) * down + (x - x0) * right) / length, 0), 1)
                 apart = math.sqrt((y - y0 - along * down) ** 2 + (x - x0 - along * right) ** 2)
-                share = min(max((radius + 0.5 - apart) / (1 + blur * radius), 0), 1) * opacity
+                share = min(max((radius + 0.5 - apart) / (1 + 0.5 * radius), 0), 1) * opacity
                 for channel in range(3):
                     canvas[y, x, channel] += (tone - canvas[y, x, channel]) * share

@@ -30,7 +30,9 @@ _PEAK_RATE = 3e-3
 # This share of samples lose their short-term planes, as under `learning_rate=0`. That also makes
 # the network look at the picture, where it would rather repeat its last verdict.
 _FROZEN_SHARE = 0.25
-_SETTLED = 0.88  # After this share of the run, it learns with the norms that it will ship with.
+# The rate would reach 0 after this many runs' length. Settling that far fits these scenes better,
+# and real ones worse.
+_HORIZON = 1.875
 
 
 class Recipe(NamedTuple):
@@ -114,9 +116,8 @@ class _Learner:
         rng = np.random.default_rng((recipe.seed, number, 1))
         steps = -(-recipe.samples * _REUSE // _BATCH)
         total = 0.0
-        self._network.train(number < _SETTLED * recipe.rounds)
         for step in range(steps):
-            done = (number + step / steps) / recipe.rounds
+            done = (number + step / steps) / (_HORIZON * recipe.rounds)
             rate = _PEAK_RATE * min(1, (number * steps + step + 1) / 50, (1 - done) / 0.7)
             picks = rng.integers((len(memory), recipe.samples), size=(_BATCH, 2))
             planes = np.array([memory[batch].evidence[i] for batch, i in picks])
