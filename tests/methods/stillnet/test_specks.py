@@ -10,7 +10,7 @@ from stillground.methods.stillnet.specks import drop_specks
 @pytest.mark.parametrize("seed", range(6))
 def test_a_blob_stays_whole_if_any_of_it_is_sure_and_goes_otherwise(seed, flurry):
     rng = np.random.default_rng(seed)
-    grid, cut = Grid.of(*rng.integers(12, 40, 2).tolist()), rng.uniform(-5, 5)
+    grid, cut = Grid.of(*rng.integers(12, 40, 2).tolist()), rng.uniform(-1, 1) * (seed % 2)
     verdict, out = grid.planes(5), grid.planes(4)
     verdict[:] = rng.normal(cut - 2, 3, verdict.shape)  # The padding holds anything, too.
     if not flurry:
@@ -32,3 +32,17 @@ def test_a_blob_stays_whole_if_any_of_it_is_sure_and_goes_otherwise(seed, flurry
     assert np.array_equal(made > cut, kept)
     untouched = kept | (given <= cut)
     assert np.array_equal(made[untouched], given[untouched])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lower_threshold_never_finds_less(seed):
+    grid = Grid.of(30, 40)
+    verdict, out = grid.planes(5), grid.planes(4)
+    verdict[:] = np.random.default_rng(seed).normal(-7, 2, verdict.shape)
+    grid.cells(verdict)[:, 10, 10] = 3
+    found = False
+    for cut in np.linspace(5, -5, 21).tolist():
+        drop_specks(verdict, grid, cut, out)
+        before, found = found, grid.cells(out) > cut
+        assert not (before & ~found).any()
+    assert found.any()

@@ -15,8 +15,10 @@ _FOUND, _KEPT = 1, 2
 def drop_specks(verdict: Planes, grid: Grid, cut: float, out: Planes) -> None:
     """Copy the quarters' logits to `out`, with those of such blobs lowered to just under `cut`."""
     # Seen alone, a near snowflake is a small white object. Only its many fellows give it away.
-    if _drop(verdict, grid, cut, cut + _SURE, out) > 4 + grid.rows * grid.columns / 3000:
-        _drop(verdict, grid, cut, cut + _SURE_IN_FLURRY, out)
+    # They are counted at one threshold, so that more sensitivity never finds less.
+    flurry = _drop(verdict, grid, 0.0, _SURE, out) > 4 + grid.rows * grid.columns / 3000
+    if flurry or cut:
+        _drop(verdict, grid, cut, cut + (_SURE_IN_FLURRY if flurry else _SURE), out)
 
 
 @kernel

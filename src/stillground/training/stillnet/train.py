@@ -30,9 +30,7 @@ _PEAK_RATE = 3e-3
 # This share of samples lose their short-term planes, as under `learning_rate=0`. That also makes
 # the network look at the picture, where it would rather repeat its last verdict.
 _FROZEN_SHARE = 0.25
-# The rate would reach 0 after this many runs' length. Settling that far fits these scenes better,
-# and real ones worse.
-_HORIZON = 1.875
+_HORIZON = 1.875  # runs after which the rate would reach 0; taking the mean does the settling
 
 
 class Recipe(NamedTuple):
