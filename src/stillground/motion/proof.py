@@ -88,8 +88,8 @@ class Examiner:
         if claim.falling and len(self._falls) >= _FLURRY:
             return False
         if claim.lasting:
-            # Its own creeping stirs the place a little. Among many specks, allow less for that.
-            bar = _CALM * (4 if self._tracker.clutter(claim.track)[0] < 1 else 2)
+            # Its own creeping stirs the place a little. Among many specks, allow nothing for that.
+            bar = _CALM * (2.5 if self._tracker.clutter(claim.track)[0] < 1 else 1)
             return (self._unrest(claim, self.recent, 0.5) or 0) < bar
         before = (sample for sample in self.recent if sample.time < claim.sightings[0].time)
         after = (sample for sample in self.recent if sample.time > claim.time + _LAG)
