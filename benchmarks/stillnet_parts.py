@@ -4,6 +4,7 @@ python benchmarks/stillnet_parts.py CDNET SBI
 """
 
 import sys
+from unittest.mock import patch
 
 from stillground.jobs.evaluate import Evaluation
 from stillground.methods.stillnet import state as st
@@ -19,6 +20,7 @@ PARTS = {
     "former": "The former mean",
     "memory": "Evidence from the last few frames",
     "veto": "The veto",
+    "specks": "Dropping specks",
 }
 
 
@@ -48,6 +50,13 @@ class Without(StillNet):
         elif self._part == "former":
             state[st.FORMER : st.FORMER + 6] = state[st.MEAN : st.MEAN + 6]
         return super()._apply(frame, seconds, learning_rate)
+
+    def _enlarged(self, out):
+        if self._part != "specks":
+            return super()._enlarged(out)
+        self._logits[:] = self._model.network.verdict[:STALE]
+        with patch(f"{StillNet.__module__}.drop_specks", lambda *_: None):
+            return super()._enlarged(out)
 
 
 def main():

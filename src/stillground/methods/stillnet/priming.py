@@ -32,9 +32,8 @@ def prime(model: SceneModel, glimpses: list[tuple[float, Glimpse]]) -> None:
     last = len(glimpses) - 1
     for index in (*range(1, last), *range(last, 0, -1)):
         if index == last:  # On the way back, a ghost's owner would pass for the former background.
-            model.state[st.FORMER : st.FORMER + FEATURES] = model.state[
-                st.MEAN : st.MEAN + FEATURES
-            ]
+            mean = model.state[st.MEAN : st.MEAN + FEATURES]
+            model.state[st.FORMER : st.FORMER + FEATURES] = mean
         model.features[:] = glimpses[index][1].features
         seconds = max(times[index] - times[index - 1], 1e-3)
         model.judge(seconds)
